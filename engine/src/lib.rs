@@ -1,0 +1,1 @@
+//! Equations, batching, blame, jobs and reports, with one module per protocol.

@@ -1,0 +1,1 @@
+//! Arrow schemas, and streaming readers and writers of outside formats.

@@ -1,0 +1,142 @@
+//! What a back end implements.
+
+use std::any::Any;
+use std::cmp::Reverse;
+
+use crate::Result;
+
+/// Arithmetic in one group on one device. Variable time: for public data only.
+///
+/// Calls may come from many threads at once. A call may return before the device has done the work; an error then
+/// surfaces at a later call, at the latest in the [`Arithmetic::store`] of anything that depends on it.
+pub trait Arithmetic: Send + Sync {
+    /// Moves encoded elements to the device. Each is below the modulus. There may be none.
+    fn load(&self, elements: &[u8]) -> Result<Column>;
+
+    /// The canonical encodings of a column's rows.
+    fn store(&self, column: &Column) -> Result<Vec<u8>>;
+
+    /// A column with the value of each chain, in the chains' order.
+    fn chains(&self, chains: &Chains) -> Result<Column>;
+
+    /// How many rows of scratch an algorithm should work on at a time: on a CPU what stays in the caches of the
+    /// threads in use, on a GPU what fills the device.
+    fn tile_rows(&self) -> usize;
+}
+
+/// Elements in a back end's own representation, on its device. Immutable.
+pub struct Column {
+    rows: usize,
+    storage: Box<dyn Any + Send + Sync>,
+}
+
+impl Column {
+    pub fn new(rows: usize, storage: impl Any + Send + Sync) -> Self {
+        Self { rows, storage: Box::new(storage) }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// # Panics
+    /// If another back end made the column.
+    pub fn storage<T: Any>(&self) -> &T {
+        self.storage.downcast_ref().expect("the column belongs to another back end")
+    }
+}
+
+/// A row of one of a call's source columns: the source in the top 5 bits, the row in the other 27.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct Row(u32);
+
+impl Row {
+    pub const ROW_BITS: u32 = 27;
+    /// How many source columns a call may have. The last value of the 5 bits belongs to [`Row::IDENTITY`].
+    pub const MAX_SOURCES: usize = 31;
+    /// The identity element, which needs no source.
+    pub const IDENTITY: Row = Row(u32::MAX);
+
+    /// # Panics
+    /// If either number does not fit.
+    #[inline]
+    pub fn new(source: usize, row: usize) -> Self {
+        assert!(source < Self::MAX_SOURCES && row >> Self::ROW_BITS == 0, "row {row} of source {source}");
+        Self((source as u32) << Self::ROW_BITS | row as u32)
+    }
+
+    #[inline]
+    pub fn source(self) -> usize {
+        (self.0 >> Self::ROW_BITS) as usize
+    }
+
+    #[inline]
+    pub fn row(self) -> usize {
+        (self.0 & ((1 << Self::ROW_BITS) - 1)) as usize
+    }
+}
+
+/// Many independent chains of products.
+///
+/// The value of the chain x_1, …, x_n is y_n, where y_0 = 1 and y_i = y_(i−1)^(2^`squarings`) · x_i. Without
+/// squarings that is a plain product, as in a bucket; with one it is Horner's rule. Identities put in front of a chain
+/// do not change its value, so lanes that work in step pad there.
+pub struct Chains<'a> {
+    sources: &'a [&'a Column],
+    steps: &'a [Row],
+    offsets: &'a [u32],
+    squarings: u32,
+}
+
+impl<'a> Chains<'a> {
+    /// Chain i is `steps[offsets[i]..offsets[i + 1]]`.
+    ///
+    /// # Panics
+    /// If an offset or a step is out of bounds. Back ends rely on this check.
+    pub fn new(sources: &'a [&'a Column], steps: &'a [Row], offsets: &'a [u32], squarings: u32) -> Self {
+        assert!(sources.len() <= Row::MAX_SOURCES, "too many sources");
+        assert!(offsets.is_sorted() && offsets.last().is_some_and(|&end| end as usize <= steps.len()), "bad offsets");
+        let exists = |step: &Row| *step == Row::IDENTITY || step.row() < sources[step.source()].rows();
+        assert!(steps.iter().all(exists), "a step names a row past the end of its source");
+        Self { sources, steps, offsets, squarings }
+    }
+
+    pub fn sources(&self) -> &'a [&'a Column] {
+        self.sources
+    }
+
+    pub fn steps(&self) -> &'a [Row] {
+        self.steps
+    }
+
+    pub fn offsets(&self) -> &'a [u32] {
+        self.offsets
+    }
+
+    pub fn squarings(&self) -> u32 {
+        self.squarings
+    }
+
+    /// The number of chains.
+    pub fn count(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub fn chain(&self, index: usize) -> &'a [Row] {
+        &self.steps[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+
+    /// The chains' indices, longest chain first: neighbours in this order waste little when they run in step.
+    pub fn longest_first(&self) -> Vec<u32> {
+        let mut order: Vec<u32> = (0..self.count() as u32).collect();
+        order.sort_by_key(|&index| Reverse(self.chain(index as usize).len()));
+        order
+    }
+
+    /// The products and squarings that the chains need. A chain's first step is a copy, and an identity is skipped.
+    pub fn cost(&self) -> u64 {
+        let later_steps = (0..self.count()).flat_map(|index| self.chain(index).iter().skip(1));
+        later_steps.map(|&step| u64::from(self.squarings) + u64::from(step != Row::IDENTITY)).sum()
+    }
+}
