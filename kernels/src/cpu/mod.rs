@@ -1,1 +1,83 @@
-//! The CPU back ends.
+//! The CPU back ends: one Montgomery product, run on as many rows at once as the instruction set has lanes.
+
+mod backend;
+mod lanes;
+mod montgomery;
+mod rows;
+
+use num_bigint::BigUint;
+
+use crate::{Arithmetic, Chains, Error, Group, Result, Row};
+#[cfg(target_arch = "x86_64")]
+use lanes::Avx2;
+use lanes::Portable;
+
+/// An instruction set that the kernels can use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Isa {
+    /// AVX-512 with 52-bit multiplication: eight rows at a time.
+    Ifma,
+    /// AVX2: four rows at a time.
+    Avx2,
+    /// 64-bit integers: one row at a time, on any processor.
+    Portable,
+}
+
+impl Isa {
+    /// The instruction sets of this processor, best first.
+    pub fn available() -> Vec<Isa> {
+        [Isa::Ifma, Isa::Avx2, Isa::Portable].into_iter().filter(|isa| isa.is_available()).collect()
+    }
+
+    pub fn best() -> Isa {
+        Self::available()[0]
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Isa::Ifma => "avx512-ifma",
+            Isa::Avx2 => "avx2",
+            Isa::Portable => "portable",
+        }
+    }
+
+    fn is_available(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => Avx2::detect().is_some(),
+            _ => self == Isa::Portable,
+        }
+    }
+}
+
+/// Arithmetic in `group`. Its calls run on the rayon pool of their caller.
+///
+/// # Errors
+/// [`Error::Device`] if this processor lacks `isa`, and [`Error::WrongAnswer`] if it fails a known-answer test.
+pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
+    let arithmetic = modulo(group.modulus(), isa)?;
+    check_known_answer(group, &*arithmetic)?;
+    Ok(arithmetic)
+}
+
+fn modulo(modulus: &BigUint, isa: Isa) -> Result<Box<dyn Arithmetic>> {
+    let arithmetic = match isa {
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2 => Avx2::detect().map(|lanes| backend::new(lanes, modulus)),
+        Isa::Portable => Some(backend::new(Portable, modulus)),
+        _ => None,
+    };
+    arithmetic.ok_or_else(|| Error::Device(format!("this processor does not have {}", isa.name())))
+}
+
+/// Compares x²·y with the host's answer, for two elements as wide as the modulus.
+fn check_known_answer(group: &Group, arithmetic: &dyn Arithmetic) -> Result<()> {
+    let [x, y] = [3u32, 7].map(|divisor| group.encode(&(group.modulus() / divisor)));
+    let column = arithmetic.load(&[x.as_slice(), &y].concat())?;
+    let answer = arithmetic.chains(&Chains::new(&[&column], &[Row::new(0, 0), Row::new(0, 1)], &[0, 2], 1))?;
+    if arithmetic.store(&answer)? == group.multiply(&group.multiply(&x, &x), &y) {
+        Ok(())
+    } else {
+        Err(Error::WrongAnswer("a product on the CPU".to_owned()))
+    }
+}
