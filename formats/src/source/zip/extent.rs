@@ -1,0 +1,66 @@
+//! The packed bytes of one zip member, and their unpacking.
+
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
+
+use flate2::Crc;
+use flate2::bufread::DeflateDecoder;
+use serde::{Deserialize, Serialize};
+
+use crate::source::disk::{BLOCK_BYTES, DiskFile};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(in crate::source) struct Extent {
+    pub(super) start: u64,
+    pub(super) end: u64,
+    pub(super) crc: u32,
+    pub(super) deflated: bool,
+}
+
+impl Extent {
+    /// Unpacks at most one byte more than the stated `size`, whatever the data would expand to.
+    pub fn read(&self, zip: &DiskFile, path: &str, size: u64) -> Result<Vec<u8>> {
+        let damaged = |cause: &str| Error::damaged(&zip.name, format!("\"{path}\" {cause}"));
+        let packed = Packed { zip, offset: self.start, end: self.end };
+        let capacity = packed.remaining().min(BLOCK_BYTES) as usize;
+        let mut unpacked: Box<dyn Read> = match self.deflated {
+            true => Box::new(DeflateDecoder::new(BufReader::with_capacity(capacity, packed))),
+            false => Box::new(packed),
+        };
+        let mut bytes = vec![0; size as usize];
+        match unpacked.read_exact(&mut bytes).and_then(|()| unpacked.read(&mut [0])) {
+            Ok(0) => {}
+            Ok(_) => return Err(damaged("is longer than its stated size")),
+            Err(error) if error.raw_os_error().is_some() => return Err(Error::io(&zip.name, error)),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                return Err(damaged("is shorter than its stated size"));
+            }
+            Err(_) => return Err(damaged("cannot be decompressed")),
+        }
+        let mut crc = Crc::new();
+        crc.update(&bytes);
+        if crc.sum() == self.crc { Ok(bytes) } else { Err(damaged("does not match its checksum")) }
+    }
+}
+
+struct Packed<'a> {
+    zip: &'a DiskFile,
+    offset: u64,
+    end: u64,
+}
+
+impl Packed<'_> {
+    fn remaining(&self) -> u64 {
+        self.end.saturating_sub(self.offset)
+    }
+}
+
+impl Read for Packed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.remaining().min(buffer.len() as u64) as usize;
+        let count = if count == 0 { 0 } else { self.zip.file.read_at(&mut buffer[..count], self.offset)? };
+        self.offset += count as u64;
+        Ok(count)
+    }
+}
