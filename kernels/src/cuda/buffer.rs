@@ -1,0 +1,130 @@
+//! Device memory that is written once, then read and dropped on any thread.
+//!
+//! cudarc's `CudaSlice` will not do: it remembers only the latest read, so with readers on two streams it can be freed
+//! under the earlier one.
+#![allow(unsafe_code)]
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::sys::CUevent_flags;
+use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DeviceRepr, PushKernelArg, result};
+
+use super::device::{Device, Driver, failed, grid};
+use crate::Result;
+
+pub struct Buffer {
+    device: Arc<Device>,
+    address: u64,
+    bytes: usize,
+    writer: Arc<CudaStream>,
+    /// Recorded in `writer` after the write.
+    written: CudaEvent,
+    /// The streams that have waited for `written` and may be reading.
+    readers: Mutex<Vec<Arc<CudaStream>>>,
+}
+
+impl Buffer {
+    fn allocate(device: &Arc<Device>, bytes: usize, writer: &Arc<CudaStream>) -> Driver<Self> {
+        // A thread that waits for this event sleeps, and leaves its core to those that are parsing.
+        let written = writer.context().new_event(Some(CUevent_flags::CU_EVENT_BLOCKING_SYNC))?;
+        let address = device.allocate(bytes, writer)?;
+        Ok(Self { device: device.clone(), address, bytes, writer: writer.clone(), written, readers: Mutex::default() })
+    }
+
+    /// A copy of `values` on the device.
+    pub fn upload<T: Copy>(device: &Arc<Device>, values: &[T]) -> Result<Self> {
+        let stream = &device.queue().copies;
+        let upload = || {
+            let buffer = Self::allocate(device, size_of_val(values), stream)?;
+            if !values.is_empty() {
+                // SAFETY: the buffer is as large as `values`, which stays borrowed until the stream is done.
+                unsafe { result::memcpy_htod_async(buffer.address, values, stream.cu_stream()) }?;
+            }
+            stream.synchronize()?;
+            buffer.written.record(stream)?;
+            Ok(buffer)
+        };
+        upload().map_err(failed("copying to the GPU"))
+    }
+
+    /// The `bytes` that `kernel` writes when it runs on at least `threads` threads. Returns before it has run.
+    ///
+    /// # Safety
+    /// The kernel's parameters are the address of its output and `arguments`. It writes only within those `bytes`, and
+    /// reads only within `inputs`, which are on `device`.
+    pub unsafe fn compute(
+        device: &Arc<Device>,
+        kernel: &CudaFunction,
+        threads: usize,
+        bytes: usize,
+        inputs: &[&Buffer],
+        arguments: &impl DeviceRepr,
+    ) -> Result<Self> {
+        let stream = &device.queue().kernels;
+        let compute = || {
+            let output = Self::allocate(device, bytes, stream)?;
+            if threads > 0 {
+                inputs.iter().try_for_each(|input| input.admit(stream))?;
+                // SAFETY: the caller's promise. The inputs are written before this point in the stream, and are not
+                // freed until after it.
+                unsafe { stream.launch_builder(kernel).arg(&output.address).arg(arguments).launch(grid(threads)) }?;
+            }
+            output.written.record(stream)?;
+            Ok(output)
+        };
+        compute().map_err(failed("launching a kernel"))
+    }
+
+    /// Waits until the buffer is written.
+    pub fn wait(&self) -> Result<()> {
+        self.written.synchronize().map_err(failed("running a kernel"))
+    }
+
+    pub fn download(&self) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.bytes];
+        self.wait()?;
+        let stream = &self.device.queue().copies;
+        let mut download = || {
+            if !bytes.is_empty() {
+                // SAFETY: the sizes are equal, and both sides stay borrowed until the stream is done.
+                unsafe { result::memcpy_dtoh_async(&mut bytes, self.address, stream.cu_stream()) }?;
+            }
+            stream.synchronize()
+        };
+        download().map_err(failed("copying from the GPU"))?;
+        Ok(bytes)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn is_on(&self, device: &Arc<Device>) -> bool {
+        Arc::ptr_eq(&self.device, device)
+    }
+
+    /// Lets `stream` read the buffer from now on.
+    fn admit(&self, stream: &Arc<CudaStream>) -> Driver<()> {
+        let mut readers = self.readers.lock().unwrap_or_else(PoisonError::into_inner);
+        if !readers.contains(stream) {
+            stream.wait(&self.written)?;
+            readers.push(stream.clone());
+        }
+        Ok(())
+    }
+
+    fn free(&mut self) -> Driver<()> {
+        let readers = self.readers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let (last, others) = readers.split_last().unwrap_or((&self.writer, &[]));
+        others.iter().try_for_each(|other| last.join(other))?;
+        // SAFETY: no borrow is left, so every use has been enqueued; `last` now comes after the write and all reads.
+        unsafe { self.device.free(self.address, last) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // This fails only after a device error, which every later call reports too.
+        let _ = self.free();
+    }
+}
