@@ -1,4 +1,4 @@
-//! Zip and tar writers. They store no time or owner, so the same members give the same bytes.
+//! Zip and tar writers. They store a fixed time and no owner, so the same members give the same bytes.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -8,6 +8,7 @@ use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder};
 use liblzma::stream::{Check, MtStreamBuilder};
 use liblzma::write::XzEncoder;
+use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 
 /// Level 1 has only the fixed Huffman code, which leaves hex at its full size.
@@ -15,6 +16,9 @@ const DEFLATE_LEVEL: Compression = Compression::new(2);
 const XZ_PRESET: u32 = 0;
 const ZSTD_LEVEL: i32 = 1;
 const FILE_MODE: u32 = 0o644;
+const REGULAR_FILE: u32 = 0o100000;
+/// The start of 2000. GNU tar warns about 1970, and a zip cannot hold it.
+const MODIFIED: u32 = 946_684_800;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -98,7 +102,11 @@ impl Archive {
 }
 
 fn add_to_zip(zip: &mut ZipArchiveWriter<Output>, path: &str, bytes: &[u8]) -> Result<(), rawzip::Error> {
-    let file = zip.new_file(path).compression_method(CompressionMethod::DEFLATE).unix_permissions(FILE_MODE);
+    let file = zip
+        .new_file(path)
+        .compression_method(CompressionMethod::DEFLATE)
+        .unix_permissions(REGULAR_FILE | FILE_MODE)
+        .last_modified(UtcDateTime::from_unix(MODIFIED.into()));
     let (mut entry, checksum) = file.start()?;
     let mut writer = checksum.wrap(DeflateEncoder::new(Vec::new(), DEFLATE_LEVEL));
     writer.write_all(bytes)?;
@@ -121,6 +129,7 @@ fn add_to_tar(tar: &mut tar::Builder<impl Write>, path: &str, bytes: &[u8]) -> i
     header.set_entry_type(tar::EntryType::Regular);
     header.set_size(bytes.len() as u64);
     header.set_mode(FILE_MODE);
+    header.set_mtime(MODIFIED.into());
     header.set_uid(0);
     header.set_gid(0);
     tar.append_data(&mut header, path, bytes)

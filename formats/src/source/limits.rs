@@ -38,7 +38,7 @@ impl Limits {
         let ratio = self.expansion_ratio;
         if unpacked > packed.saturating_mul(ratio).saturating_add(self.expansion_floor) {
             let cause = format!(
-                "the archive expands absurdly: {packed} bytes of it unpack to {unpacked}, more than {ratio} times as many"
+                "the archive expands absurdly: {packed} bytes of it unpack to {unpacked}, over {ratio} times as many"
             );
             return Err(Error::refused(archive, cause));
         }

@@ -40,7 +40,7 @@ pub struct Source {
 enum Container {
     Folder(Folder),
     Zip(Zip),
-    Tar(Tar),
+    Tar(Box<Tar>),
     File(DiskFile),
 }
 
@@ -80,7 +80,7 @@ impl Source {
             let file = DiskFile::open(fs::canonicalize(path).map_err(unreadable)?, &context.name)?;
             match detect::format(&file)? {
                 Format::Zip => Container::Zip(Zip::list(file, &context)?),
-                Format::Tar(compression) => Container::Tar(Tar::new(file, compression, &context)),
+                Format::Tar(compression) => Container::Tar(Box::new(Tar::new(file, compression, &context))),
                 Format::Bare => Container::File(file),
             }
         } else {

@@ -4,12 +4,14 @@
 //! that, the next pass replays them and carries on with the same reader, so nothing is decompressed twice.
 
 mod blocks;
+mod header;
 mod reader;
 mod stream;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 use self::blocks::Input;
+pub(super) use self::header::{has_magic, is_cut_header, is_header};
 use self::reader::{Next, Reader};
 pub(super) use self::stream::Compression;
 use super::disk::DiskFile;
@@ -138,27 +140,4 @@ impl Progress {
         }
         Ok(Some(Step { member: wanted.then_some(member), position: reader.position() }))
     }
-}
-
-/// Whether `block` is a tar header by its checksum, which is all that marks the oldest format.
-pub(super) fn is_header(block: &[u8]) -> bool {
-    block.len() == BLOCK as usize && {
-        let mut header = tar::Header::from_byte_slice(block).clone();
-        let stated = header.cksum().ok();
-        header.set_cksum();
-        stated.is_some() && stated == header.cksum().ok()
-    }
-}
-
-/// Whether `block` claims to be a POSIX or GNU header.
-pub(super) fn has_magic(block: &[u8]) -> bool {
-    matches!(block.get(257..263), Some(b"ustar\0" | b"ustar "))
-}
-
-/// Whether `bytes` are less than a header and begin like one: a name padded with zeros to 100 bytes, then octal fields.
-pub(super) fn is_cut_header(bytes: &[u8]) -> bool {
-    let (name, fields) = bytes.split_at(bytes.len().min(100));
-    let padded = name.iter().skip_while(|&&byte| byte >= b' ').all(|&byte| byte == 0);
-    let octal = fields.iter().take(24).all(|byte| b"01234567 \0".contains(byte));
-    bytes.len() < BLOCK as usize && padded && octal && bytes.contains(&0)
 }

@@ -3,15 +3,22 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use tar::{Archive, Entry, EntryType};
+use tar::{EntryType, Header};
 
+use super::BLOCK;
 use super::blocks::Input;
+use super::header::{Entry, Extensions, has_magic, is_header};
 use super::stream::{Compression, Stream};
-use super::{BLOCK, has_magic, is_header};
 use crate::source::limits::MAX_TAR_HEADER_BYTES;
-use crate::source::names::{HARD_LINK, Roll, SPECIAL_FILE, SYMBOLIC_LINK};
+use crate::source::names::{self, HARD_LINK, Roll, SPECIAL_FILE, SYMBOLIC_LINK};
 use crate::source::share;
 use crate::{Error, Result};
+
+/// More zeros than any blocking factor adds: space that a download reserved and never filled.
+const MAX_PADDING_BYTES: u64 = 4 << 20;
+
+/// How far to read on for a failing checksum before blaming the archive for what it seems to hold.
+const LOOK_AHEAD_BYTES: u64 = 16 << 20;
 
 pub(super) enum Next {
     /// Its content is next in the stream: [`Reader::read`] or [`Reader::skip`] it.
@@ -24,23 +31,20 @@ pub(super) enum Next {
     },
 }
 
-struct Header {
-    name: Vec<u8>,
-    kind: EntryType,
-    size: u64,
-}
-
 pub(super) struct Reader {
     input: Arc<Input>,
     stream: Stream,
     roll: Roll,
     scratch: Vec<u8>,
+    /// A Belenios archive only grows, so its format has no end marker.
+    open_ended: bool,
 }
 
 impl Reader {
     pub fn new(input: Arc<Input>, compression: Compression) -> Result<Reader> {
         let roll = Roll::new(&input.context.name, input.context.limits.members);
-        Ok(Reader { stream: Stream::new(input.clone(), compression)?, input, roll, scratch: vec![0; 1 << 16] })
+        let stream = Stream::new(input.clone(), compression)?;
+        Ok(Reader { input, stream, roll, scratch: vec![0; 1 << 16], open_ended: false })
     }
 
     pub fn position(&self) -> f64 {
@@ -48,17 +52,22 @@ impl Reader {
     }
 
     pub fn next(&mut self) -> Result<Next> {
-        while let Some(Header { name, kind, size }) = self.header()? {
-            // Before pax there was no type for folders.
-            let kind = if kind.is_file() && name.ends_with(b"/") { EntryType::Directory } else { kind };
-            // The name of a global header is a dummy, and GNU tar makes it absolute.
-            let path = self.roll.entry(if kind.is_pax_global_extensions() { b"" } else { &name })?;
+        let next = self.find_next();
+        if matches!(next, Err(Error::Refused { .. } | Error::Unsupported(_))) && !self.stream.failed {
+            let ahead = io::copy(&mut (&mut self.stream).take(LOOK_AHEAD_BYTES), &mut io::sink());
+            ahead.map_err(|error| self.explain(error))?;
+        }
+        next
+    }
+
+    fn find_next(&mut self) -> Result<Next> {
+        while let Some(Entry { name, kind, size }) = self.entry()? {
+            let path = self.roll.entry(&name)?;
             let cause = match kind {
                 EntryType::Regular | EntryType::Continuous => {
                     self.roll.file(&path)?;
                     return Ok(Next::File { path, size });
                 }
-                EntryType::XGlobalHeader => continue,
                 EntryType::Directory if size == 0 => continue,
                 // Some readers skip that much, and others look for headers in it.
                 EntryType::Directory => "is a folder with content of its own",
@@ -87,31 +96,48 @@ impl Reader {
         Ok(())
     }
 
-    /// The next entry with its long name and pax records applied, or none at a block of zeros.
-    ///
-    /// Each entry gets an [`Archive`] of its own: that type's iterator borrows it, and could not be kept between passes.
+    /// None where the members end.
+    fn entry(&mut self) -> Result<Option<Entry>> {
+        let mut extensions = Extensions::default();
+        let mut header_bytes = 0u64;
+        while let Some(header) = self.header()? {
+            let size = header.entry_size().map_err(|error| self.explain(error))?;
+            if !Extensions::is_extension(header.entry_type()) {
+                return Ok(Some(extensions.apply(&header, size)));
+            }
+            header_bytes = header_bytes.saturating_add(size).saturating_add(BLOCK);
+            if header_bytes > MAX_TAR_HEADER_BYTES {
+                let cause =
+                    format!("a member's headers take more than {} MiB, which is the limit", MAX_TAR_HEADER_BYTES >> 20);
+                return Err(Error::refused(&self.input.file.name, cause));
+            }
+            if let Err(cause) = extensions.add(header.entry_type(), &self.read(size)?) {
+                return Err(self.input.context.refuse(&names::text(&header.path_bytes()), cause));
+            }
+        }
+        Ok(None)
+    }
+
     fn header(&mut self) -> Result<Option<Header>> {
         self.skip(self.stream.unpacked.wrapping_neg() % BLOCK)?;
-        let is_first = self.stream.unpacked == 0;
-        let mut first = [0; BLOCK as usize];
-        self.stream.read_exact(&mut first).map_err(|error| self.explain(error))?;
-        if first == [0; BLOCK as usize] {
+        let start = self.stream.unpacked;
+        let mut block = [0; BLOCK as usize];
+        if let Err(error) = self.stream.read_exact(&mut block) {
+            let ended = self.open_ended && self.stream.digest.is_some() && self.stream.unpacked == start;
+            return if ended { Ok(None) } else { Err(self.explain(error)) };
+        }
+        if block == [0; BLOCK as usize] {
             return Ok(None);
         }
-        if is_first && !is_header(&first) && !has_magic(&first) {
-            return Err(self.not_a_tar());
+        if !is_header(&block) {
+            if start == 0 && !has_magic(&block) {
+                return Err(self.not_a_tar());
+            }
+            let cause = format!("the tar header at byte {start} does not match its checksum");
+            return Err(Error::damaged(&self.input.file.name, cause));
         }
-        let mut archive = Archive::new(first.chain(&mut self.stream).take(MAX_TAR_HEADER_BYTES));
-        let name = &self.input.file.name;
-        let header = archive.entries().and_then(|mut all| all.next().map(|entry| describe(entry?, name)).transpose());
-        if header.is_err() && archive.into_inner().limit() == 0 {
-            let limit = MAX_TAR_HEADER_BYTES >> 20;
-            return Err(Error::refused(
-                name,
-                format!("a member's headers take more than {limit} MiB, which is the limit"),
-            ));
-        }
-        header.map_err(|error| self.explain(error))
+        self.open_ended |= start == 0 && block.starts_with(b"BELENIOS\0") && !has_magic(&block);
+        Ok(Some(Header::from_byte_slice(&block).clone()))
     }
 
     /// The end marker is two blocks of zeros, of which one has been read. Only whole blocks of zeros may follow.
@@ -127,8 +153,11 @@ impl Reader {
                 break digest;
             }
         };
-        if self.stream.unpacked < marker_end || !self.stream.unpacked.is_multiple_of(BLOCK) {
+        if (self.stream.unpacked < marker_end && !self.open_ended) || !self.stream.unpacked.is_multiple_of(BLOCK) {
             return Err(self.cut());
+        }
+        if self.stream.compression == Compression::None && self.stream.unpacked > marker_end + MAX_PADDING_BYTES {
+            return Err(Error::incomplete(&self.input.file.name, "the end of the file is nothing but zero bytes"));
         }
         if !self.roll.has_files() {
             return Err(self.input.context.empty("archive"));
@@ -155,27 +184,4 @@ impl Reader {
         let name = &self.input.file.name;
         Error::Unsupported(format!("{name}: compressed files other than tars are not supported; decompress it first"))
     }
-}
-
-/// Refuses the pax records that other readers would apply differently from the `tar` crate.
-fn describe(mut entry: Entry<impl Read>, archive: &str) -> io::Result<Header> {
-    let mut header = Header { name: entry.path_bytes().into(), kind: entry.header().entry_type(), size: entry.size() };
-    let is_global = header.kind.is_pax_global_extensions();
-    for record in entry.pax_extensions()?.into_iter().flatten() {
-        let record = record?;
-        let ambiguous = match record.key_bytes() {
-            b"path" => is_global || record.value_bytes() != header.name,
-            b"size" => is_global || record.value().ok().and_then(|size| size.parse().ok()) != Some(header.size),
-            key if key.starts_with(b"GNU.sparse.") => {
-                header.kind = EntryType::GNUSparse;
-                false
-            }
-            _ => false,
-        };
-        if ambiguous {
-            let cause = format!("\"{}\" has headers that disagree on a name or size", header.name.escape_ascii());
-            return Err(io::Error::other(Error::refused(archive, cause)));
-        }
-    }
-    Ok(header)
 }

@@ -76,7 +76,7 @@ impl Decoder {
 /// The unpacked bytes of all the file's compressed streams, one after another. Its I/O errors wrap an [`Error`].
 pub(super) struct Stream {
     input: Arc<Input>,
-    compression: Compression,
+    pub compression: Compression,
     decoder: Option<Decoder>,
     /// Bytes of the file consumed.
     pub packed: u64,
@@ -84,13 +84,15 @@ pub(super) struct Stream {
     pub unpacked: u64,
     /// The file's SHA-256, once a read has met its end.
     pub digest: Option<[u8; 32]>,
+    /// A read has failed, and the decoder is of no more use.
+    pub failed: bool,
 }
 
 impl Stream {
     pub fn new(input: Arc<Input>, compression: Compression) -> Result<Stream> {
         let decoder = Decoder::new(compression, Blocks::new(input.clone()));
         let decoder = Some(decoder.map_err(|error| Error::io(&input.file.name, error))?);
-        Ok(Stream { input, compression, decoder, packed: 0, unpacked: 0, digest: None })
+        Ok(Stream { input, compression, decoder, packed: 0, unpacked: 0, digest: None, failed: false })
     }
 
     fn decode(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -149,7 +151,7 @@ impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match buffer.len().min(BLOCK_BYTES as usize) {
             0 => Ok(0),
-            len => self.read_checked(&mut buffer[..len]).map_err(io::Error::other),
+            len => self.read_checked(&mut buffer[..len]).inspect_err(|_| self.failed = true).map_err(io::Error::other),
         }
     }
 }

@@ -2,7 +2,10 @@
 //!
 //! Some readers follow the directory and others the local headers. Both must find the same members.
 
-use rawzip::{CompressionMethod, ErrorKind, FileReader, ZipArchive, ZipFileHeaderRecord, ZipLocator};
+use rawzip::extra_fields::ExtraFieldId;
+use rawzip::{
+    CompressionMethod, ErrorKind, FileReader, ZipArchive, ZipFileHeaderRecord, ZipLocalFileHeader, ZipLocator,
+};
 
 use super::Extent;
 use crate::source::Context;
@@ -11,6 +14,7 @@ use crate::source::names::{Roll, SPECIAL_FILE, SYMBOLIC_LINK};
 use crate::{Error, Result};
 
 const LOCAL_SIGNATURE: &[u8] = b"PK\x03\x04";
+const END_SIGNATURE: u32 = u32::from_le_bytes(*b"PK\x05\x06");
 /// Signature, CRC and two 64-bit sizes, which may follow a member's data.
 const MAX_DESCRIPTOR_BYTES: u64 = 24;
 /// The end record with the longest comment, and as much again for padding after it.
@@ -45,19 +49,12 @@ pub(super) fn read(zip: &DiskFile, context: &Context) -> Result<Vec<Listed>> {
         let unreadable = |error| damaged(zip, &format!("the header of \"{path}\""), error);
         let entry = archive.get_entry(record.wayfinder()).map_err(unreadable)?;
         let local = entry.local_header(&mut local_buffer).map_err(unreadable)?;
-        if forward_slashes(local.file_path().as_ref()) != name {
-            return Err(context.refuse(&path, "has another name in its local header than in the zip's directory"));
-        }
-        if local.compression_method() != record.compression_method() {
-            return Err(
-                context.refuse(&path, "has another compression in its local header than in the zip's directory")
-            );
-        }
+        check_headers_agree(&record, &local, &name).map_err(|cause| context.refuse(&path, cause))?;
         let (start, end) = entry.compressed_data_range();
         spans.push((record.local_header_offset(), end));
         if is_file {
             roll.file(&path)?;
-            let extent = Extent { start, end, crc: record.crc32(), deflated };
+            let extent = Extent { start, end, crc: record.crc32(), deflated: deflated && start < end };
             files.push(Listed { path: path.into(), size: record.uncompressed_size_hint(), extent });
         }
     }
@@ -91,6 +88,9 @@ fn no_directory(zip: &DiskFile) -> Error {
 fn damaged(zip: &DiskFile, part: &str, error: rawzip::Error) -> Error {
     match error.into_kind() {
         ErrorKind::IO(error) if error.raw_os_error().is_some() => Error::io(&zip.name, error),
+        ErrorKind::InvalidSignature { actual: END_SIGNATURE, .. } => {
+            Error::refused(&zip.name, "it is two zips in one file")
+        }
         cause => Error::damaged(&zip.name, format!("{part} cannot be read ({cause})")),
     }
 }
@@ -106,6 +106,30 @@ fn is_file(record: &ZipFileHeaderRecord, name: &[u8]) -> Result<bool, &'static s
         0 | TYPE_FILE | TYPE_FOLDER => Ok(!name.ends_with(b"/")),
         _ => Err(SPECIAL_FILE),
     }
+}
+
+fn check_headers_agree(
+    record: &ZipFileHeaderRecord,
+    local: &ZipLocalFileHeader,
+    name: &[u8],
+) -> Result<(), &'static str> {
+    if forward_slashes(local.file_path().as_ref()) != name {
+        return Err("has another name in its local header than in the zip's directory");
+    }
+    // After a version and a CRC, this field respells a name that is not ASCII. It must not pose as another file.
+    let respellings = record.extra_fields().chain(local.extra_fields());
+    let mut respellings = respellings
+        .filter(|(id, _)| *id == ExtraFieldId::INFO_ZIP_UNICODE_PATH)
+        .filter_map(|(_, field)| field.get(5..));
+    if respellings.any(|other| !other.is_empty() && other.is_ascii() && forward_slashes(other) != name) {
+        return Err("has another name in its Unicode path field");
+    }
+    let same_length =
+        local.flags().has_data_descriptor() || local.compressed_size_hint() == record.compressed_size_hint();
+    if !same_length || local.compression_method() != record.compression_method() {
+        return Err("has another length or compression in its local header than in the zip's directory");
+    }
+    Ok(())
 }
 
 fn is_deflated(record: &ZipFileHeaderRecord, path: &str, context: &Context) -> Result<bool> {

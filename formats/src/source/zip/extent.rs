@@ -22,14 +22,20 @@ impl Extent {
     /// Unpacks at most one byte more than the stated `size`, whatever the data would expand to.
     pub fn read(&self, zip: &DiskFile, path: &str, size: u64) -> Result<Vec<u8>> {
         let damaged = |cause: &str| Error::damaged(&zip.name, format!("\"{path}\" {cause}"));
-        let packed = Packed { zip, offset: self.start, end: self.end };
-        let capacity = packed.remaining().min(BLOCK_BYTES) as usize;
-        let mut unpacked: Box<dyn Read> = match self.deflated {
-            true => Box::new(DeflateDecoder::new(BufReader::with_capacity(capacity, packed))),
-            false => Box::new(packed),
-        };
+        let mut packed = Packed { zip, offset: self.start, end: self.end };
+        let packed_len = packed.remaining();
         let mut bytes = vec![0; size as usize];
-        match unpacked.read_exact(&mut bytes).and_then(|()| unpacked.read(&mut [0])) {
+        let mut fill = |from: &mut dyn Read| from.read_exact(&mut bytes).and_then(|()| from.read(&mut [0]));
+        let (excess, consumed) = if self.deflated {
+            let mut decoder =
+                DeflateDecoder::new(BufReader::with_capacity(packed_len.min(BLOCK_BYTES) as usize, packed));
+            (fill(&mut decoder), decoder.total_in())
+        } else {
+            (fill(&mut packed), size)
+        };
+        match excess {
+            // A reader that follows the local headers would look for another entry there.
+            Ok(0) if consumed < packed_len => return Err(damaged("has more data after its compressed stream")),
             Ok(0) => {}
             Ok(_) => return Err(damaged("is longer than its stated size")),
             Err(error) if error.raw_os_error().is_some() => return Err(Error::io(&zip.name, error)),

@@ -1,0 +1,9 @@
+//! Records in every container, through the public interface. One test program, because each costs a link.
+
+mod common;
+mod copies;
+mod folders;
+mod passes;
+mod sink;
+mod tars;
+mod zips;
