@@ -8,35 +8,42 @@ use num_traits::One;
 use rayon::prelude::*;
 
 use super::lanes::{Lanes, MAX_LANES};
-use super::montgomery::{Montgomery, Scratch};
-use super::rows::{Layout, Rows, gather, scatter};
+use super::limbs::{decode, encode};
+use super::montgomery::{Multiplier, Scratch, Tuned};
+use super::rows::{Rows, gather, scatter};
 use crate::{Arithmetic, Chains, Column, Result, Row};
 
 /// The share of the caches that one thread may count on.
 const CACHE_BYTES_PER_THREAD: usize = 4 << 20;
 
 /// Arithmetic modulo an odd number.
-pub fn new<L: Lanes>(lanes: L, modulus: &BigUint) -> Box<dyn Arithmetic> {
-    let montgomery = Montgomery::new(lanes, modulus);
-    let layout = Layout::new::<L>(montgomery.limbs(), montgomery.limb_bits());
-    let r = (BigUint::one() << (montgomery.limbs() * montgomery.limb_bits() as usize)) % modulus;
+pub fn new<L: Tuned>(lanes: L, modulus: &BigUint) -> Box<dyn Arithmetic> {
+    let montgomery = lanes.multiplier(modulus);
+    let width = montgomery.limbs().next_multiple_of(L::LANES);
+    let row_of = |value: &BigUint| {
+        let mut row = vec![0; width];
+        decode::<L>(&value.to_bytes_be(), &mut row);
+        row
+    };
+    let r = (BigUint::one() << (montgomery.limbs() * L::LIMB_BITS as usize)) % modulus;
     Box::new(Backend {
         lanes,
         montgomery,
-        layout,
+        width,
         element_bytes: modulus.bits().div_ceil(8) as usize,
-        modulus: layout.row_of::<L>(modulus),
-        one: layout.row_of::<L>(&BigUint::one()),
-        r_squared: layout.row_of::<L>(&(&r * &r % modulus)),
-        identity: layout.row_of::<L>(&r),
+        modulus: row_of(modulus),
+        one: row_of(&BigUint::one()),
+        r_squared: row_of(&(&r * &r % modulus)),
+        identity: row_of(&r),
     })
 }
 
-/// The row of x holds a number below 2p that is congruent to x·R.
+/// The row of x holds a small number that is congruent to x·R.
 struct Backend<L: Lanes> {
     lanes: L,
-    montgomery: Montgomery<L>,
-    layout: Layout,
+    montgomery: Box<dyn Multiplier<L>>,
+    /// The words in a row.
+    width: usize,
     element_bytes: usize,
     modulus: Vec<u64>,
     one: Vec<u64>,
@@ -57,15 +64,16 @@ type Job<'a> = (&'a [Row], &'a mut [u64]);
 impl<L: Lanes> Backend<L> {
     /// Registers with `factor` in every lane.
     fn registers(&self, factor: &[u64]) -> Registers<L> {
-        let value = vec![self.lanes.splat(0); self.layout.limbs];
-        let mut registers = Registers { factor: value.clone(), value, scratch: self.montgomery.scratch() };
+        let value = vec![self.lanes.splat(0); self.width];
+        let mut registers =
+            Registers { factor: value.clone(), value, scratch: Scratch::new(self.lanes, self.montgomery.limbs()) };
         gather(self.lanes, &[factor; MAX_LANES], &mut registers.factor);
         registers
     }
 
     /// Multiplies up to `LANES` adjacent rows by the registers' factor.
     fn scale(&self, from: &[u64], registers: &mut Registers<L>) {
-        let mut rows = from.chunks_exact(self.layout.words);
+        let mut rows = from.chunks_exact(self.width);
         gather(self.lanes, &array::from_fn(|_| rows.next().unwrap_or(&self.one)), &mut registers.value);
         self.montgomery.multiply(&mut registers.value, &registers.factor, &mut registers.scratch);
     }
@@ -106,14 +114,14 @@ impl<L: Lanes> Backend<L> {
 
 impl<L: Lanes> Arithmetic for Backend<L> {
     fn load(&self, elements: &[u8]) -> Result<Column> {
-        let (bytes, words) = (self.element_bytes, self.layout.words);
+        let (bytes, words) = (self.element_bytes, self.width);
         assert!(elements.len().is_multiple_of(bytes), "the last element is cut short");
-        let mut column = Rows::new(elements.len() / bytes, self.layout);
+        let mut column = Rows::new(elements.len() / bytes, self.width);
         column.words_mut().par_chunks_mut(L::LANES * words).zip(elements.par_chunks(L::LANES * bytes)).for_each_init(
             || self.registers(&self.r_squared),
             |registers, (rows, elements)| {
                 for (row, element) in rows.chunks_exact_mut(words).zip(elements.chunks_exact(bytes)) {
-                    self.layout.decode::<L>(element, row);
+                    decode::<L>(element, row);
                 }
                 self.scale(rows, registers);
                 self.write(registers, rows.chunks_exact_mut(words));
@@ -123,7 +131,7 @@ impl<L: Lanes> Arithmetic for Backend<L> {
     }
 
     fn store(&self, column: &Column) -> Result<Vec<u8>> {
-        let (bytes, words) = (self.element_bytes, self.layout.words);
+        let (bytes, words) = (self.element_bytes, self.width);
         let mut elements = vec![0; column.rows() * bytes];
         let rows = column.storage::<Rows>().words();
         rows.par_chunks(L::LANES * words).zip(elements.par_chunks_mut(L::LANES * bytes)).for_each_init(
@@ -132,10 +140,8 @@ impl<L: Lanes> Arithmetic for Backend<L> {
                 self.scale(rows, registers);
                 self.write(registers, plain.chunks_exact_mut(words));
                 for (row, element) in plain.chunks_exact(words).zip(elements.chunks_exact_mut(bytes)) {
-                    // (x + m·p)/R < p + 1, so the only value that is not canonical is p, which stands for zero.
-                    if row != self.modulus {
-                        self.layout.encode::<L>(row, element);
-                    }
+                    // Here t is below 2p, so (t + m·p)/R is at most p.
+                    encode::<L>(row, &self.modulus, element);
                 }
             },
         );
@@ -144,9 +150,9 @@ impl<L: Lanes> Arithmetic for Backend<L> {
 
     fn chains(&self, chains: &Chains) -> Result<Column> {
         let sources: Vec<&Rows> = chains.sources().iter().map(|column| column.storage()).collect();
-        let mut column = Rows::new(chains.count(), self.layout);
+        let mut column = Rows::new(chains.count(), self.width);
         let steps = (0..chains.count()).map(|index| without_leading_identities(chains.chain(index)));
-        let mut jobs: Vec<Job> = steps.zip(column.words_mut().chunks_exact_mut(self.layout.words)).collect();
+        let mut jobs: Vec<Job> = steps.zip(column.words_mut().chunks_exact_mut(self.width)).collect();
         jobs.sort_by_key(|job| Reverse(job.0.len()));
         jobs.par_chunks_mut(L::LANES).for_each_init(
             || self.registers(&self.one),
@@ -156,7 +162,7 @@ impl<L: Lanes> Arithmetic for Backend<L> {
     }
 
     fn tile_rows(&self) -> usize {
-        rayon::current_num_threads() * CACHE_BYTES_PER_THREAD / (8 * self.layout.words).max(256)
+        rayon::current_num_threads() * CACHE_BYTES_PER_THREAD / (8 * self.width).max(256)
     }
 }
 

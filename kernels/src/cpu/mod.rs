@@ -1,23 +1,29 @@
 //! The CPU back ends: one Montgomery product, run on as many rows at once as the instruction set has lanes.
+//!
+//! `docs/cpu-kernels.md` derives the product and its bounds.
 
 mod backend;
+mod karatsuba;
 mod lanes;
+mod leaf;
+mod limbs;
 mod montgomery;
 mod rows;
-
-use num_bigint::BigUint;
+#[cfg(test)]
+mod tests;
+mod toeplitz;
 
 use crate::{Arithmetic, Chains, Error, Group, Result, Row};
-#[cfg(target_arch = "x86_64")]
-use lanes::Avx2;
 use lanes::Portable;
+#[cfg(target_arch = "x86_64")]
+use lanes::{Avx2, Avx512, Ifma};
 
 /// An instruction set that the kernels can use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Isa {
     /// AVX-512 with 52-bit multiplication: eight rows at a time.
     Ifma,
-    /// AVX2: four rows at a time.
+    /// AVX2 with FMA: four rows at a time.
     Avx2,
     /// 64-bit integers: one row at a time, on any processor.
     Portable,
@@ -45,6 +51,8 @@ impl Isa {
         match self {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => Avx2::detect().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Ifma => Avx512::detect().is_some(),
             _ => self == Isa::Portable,
         }
     }
@@ -55,19 +63,19 @@ impl Isa {
 /// # Errors
 /// [`Error::Device`] if this processor lacks `isa`, and [`Error::WrongAnswer`] if it fails a known-answer test.
 pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
-    let arithmetic = modulo(group.modulus(), isa)?;
-    check_known_answer(group, &*arithmetic)?;
-    Ok(arithmetic)
-}
-
-fn modulo(modulus: &BigUint, isa: Isa) -> Result<Box<dyn Arithmetic>> {
+    let p = group.modulus();
     let arithmetic = match isa {
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx2 => Avx2::detect().map(|lanes| backend::new(lanes, modulus)),
-        Isa::Portable => Some(backend::new(Portable, modulus)),
-        _ => None,
+        Isa::Ifma => Avx512::detect().map(|instructions| backend::new(Ifma(instructions), p)),
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2 => Avx2::detect().map(|lanes| backend::new(lanes, p)),
+        #[cfg(not(target_arch = "x86_64"))]
+        Isa::Ifma | Isa::Avx2 => None,
+        Isa::Portable => Some(backend::new(Portable, p)),
     };
-    arithmetic.ok_or_else(|| Error::Device(format!("this processor does not have {}", isa.name())))
+    let arithmetic = arithmetic.ok_or_else(|| Error::Device(format!("this processor does not have {}", isa.name())))?;
+    check_known_answer(group, &*arithmetic)?;
+    Ok(arithmetic)
 }
 
 /// Compares x²·y with the host's answer, for two elements as wide as the modulus.

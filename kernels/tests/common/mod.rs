@@ -1,4 +1,4 @@
-//! Cases that every back end must pass, with num-bigint as the oracle.
+// Cases that every back end must pass, with num-bigint as the oracle. The CPU unit tests `include!` this file.
 
 use num_bigint::BigUint;
 use num_traits::One;

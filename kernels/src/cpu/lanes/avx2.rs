@@ -1,117 +1,209 @@
-//! Four lanes of AVX2, whose multiplier takes 32 bits by 32.
+//! Four lanes of AVX2 with FMA. Every number is an integer held exactly in a double.
+//!
+//! Two fused multiply-adds split a product of 43-bit limbs exactly. That is four instructions, spread over the
+//! multipliers and the adders, where the integer multiplier's 32 bits would take more than five.
 
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
+use std::ops::{Add, Sub};
 
 use super::{Lanes, MAX_LANES};
+
+const BETA: f64 = (1u64 << Avx2::LIMB_BITS) as f64;
+/// The doubles within 2^51·β of this one are the multiples of β, so adding it rounds to one of them.
+const ANCHOR: f64 = (3u64 << 51) as f64 * BETA;
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        is_x86_feature_detected!("avx2").then_some(Self(()))
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+    }
+
+    #[inline(always)]
+    fn constant(self, value: f64) -> Vector {
+        self.splat(value.to_bits())
+    }
+}
+
+/// Only [`Avx2`] makes one, so it proves the same.
+#[derive(Clone, Copy)]
+pub struct Vector(__m256d);
+
+impl Vector {
+    #[inline(always)]
+    fn lanes(self) -> Avx2 {
+        Avx2(())
+    }
+
+    /// self + a·b, rounded once.
+    #[inline(always)]
+    fn plus_product(self, a: Self, b: Self) -> Self {
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe { Self(_mm256_fmadd_pd(a.0, b.0, self.0)) }
+    }
+}
+
+impl Add for Vector {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe { Self(_mm256_add_pd(self.0, other.0)) }
+    }
+}
+
+impl Sub for Vector {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe { Self(_mm256_sub_pd(self.0, other.0)) }
+    }
+}
+
+/// The number low + (high − [`ANCHOR`]), with |low| < 2^53 and |high − `ANCHOR`| < 2^51·β.
+#[derive(Clone, Copy)]
+pub struct Sum {
+    low: Vector,
+    high: Vector,
+}
+
+impl Add for Sum {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { low: self.low + other.low, high: self.high + (other.high - self.low.lanes().constant(ANCHOR)) }
+    }
+}
+
+impl Sub for Sum {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { low: self.low - other.low, high: self.high - (other.high - self.low.lanes().constant(ANCHOR)) }
     }
 }
 
 impl Lanes for Avx2 {
-    type Word = __m256i;
-    type Sum = __m256i;
+    type Word = Vector;
+    type Sum = Sum;
+    type Digit = Vector;
 
     const LANES: usize = 4;
-    const LIMBS_PER_WORD: usize = 2;
-    const LIMB_BITS: u32 = 27;
+    const LIMB_BITS: u32 = 43;
+    const BALANCED: bool = true;
+    const SIGNED: bool = true;
+    const FACTOR_BITS: u32 = 53;
+    /// 2^51·β is 1024·(β/2)². The margin covers limbs of up to β/2 + 2^10, and the rounding.
+    const SUM_CAPACITY: usize = 1000;
+    /// Each product leaves at most β/2 in a low part. With the high parts, a digit stays below 2^52 = 1024·β/2.
+    const MAX_TERMS: usize = 768;
+    const ACCUMULATORS: usize = 4;
 
     #[inline(always)]
     fn enter<T>(self, work: impl FnOnce() -> T) -> T {
-        #[target_feature(enable = "avx2")]
+        #[target_feature(enable = "avx2,fma")]
         fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        // SAFETY: `self` proves AVX2.
+        // SAFETY: `self` proves AVX2 and FMA.
         unsafe { with_avx2(work) }
     }
 
     #[inline(always)]
-    fn splat(self, word: u64) -> __m256i {
-        // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_set1_epi64x(word as i64) }
+    fn to_bits(limb: i64) -> u64 {
+        (limb as f64).to_bits()
     }
 
     #[inline(always)]
-    fn load(self, words: &[u64]) -> __m256i {
-        // SAFETY: `self` proves AVX2, and the slice has 32 bytes.
-        unsafe { _mm256_loadu_si256(words[..4].as_ptr().cast()) }
+    fn from_bits(bits: u64) -> i64 {
+        // Within 2^51 of 3·2^51, consecutive doubles are consecutive integers.
+        let offset = ANCHOR / BETA;
+        (f64::from_bits(bits) + offset).to_bits() as i64 - offset.to_bits() as i64
     }
 
     #[inline(always)]
-    fn store(self, value: __m256i, words: &mut [u64]) {
-        // SAFETY: `self` proves AVX2, and the slice has 32 bytes.
-        unsafe { _mm256_storeu_si256(words[..4].as_mut_ptr().cast(), value) }
+    fn splat(self, bits: u64) -> Vector {
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe { Vector(_mm256_set1_pd(f64::from_bits(bits))) }
     }
 
     #[inline(always)]
-    fn transpose(self, matrix: &mut [__m256i; MAX_LANES]) {
-        // SAFETY: `self` proves AVX2.
+    fn load(self, bits: &[u64]) -> Vector {
+        // SAFETY: `self` proves AVX2 and FMA, and the slice has 32 bytes.
+        unsafe { Vector(_mm256_loadu_pd(bits[..4].as_ptr().cast())) }
+    }
+
+    #[inline(always)]
+    fn store(self, word: Vector, bits: &mut [u64]) {
+        // SAFETY: `self` proves AVX2 and FMA, and the slice has 32 bytes.
+        unsafe { _mm256_storeu_pd(bits[..4].as_mut_ptr().cast(), word.0) }
+    }
+
+    #[inline(always)]
+    fn transpose(self, matrix: &mut [Vector; MAX_LANES]) {
+        // SAFETY: `self` proves AVX2 and FMA.
         unsafe {
-            let [a, b, c, d, ..] = *matrix;
-            let (ab_even, ab_odd) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
-            let (cd_even, cd_odd) = (_mm256_unpacklo_epi64(c, d), _mm256_unpackhi_epi64(c, d));
-            matrix[0] = _mm256_permute2x128_si256::<0x20>(ab_even, cd_even);
-            matrix[1] = _mm256_permute2x128_si256::<0x20>(ab_odd, cd_odd);
-            matrix[2] = _mm256_permute2x128_si256::<0x31>(ab_even, cd_even);
-            matrix[3] = _mm256_permute2x128_si256::<0x31>(ab_odd, cd_odd);
+            let [Vector(a), Vector(b), Vector(c), Vector(d), ..] = *matrix;
+            let (ab_even, ab_odd) = (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
+            let (cd_even, cd_odd) = (_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d));
+            matrix[0].0 = _mm256_permute2f128_pd::<0x20>(ab_even, cd_even);
+            matrix[1].0 = _mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd);
+            matrix[2].0 = _mm256_permute2f128_pd::<0x31>(ab_even, cd_even);
+            matrix[3].0 = _mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd);
         }
     }
 
+    /// Negative zero is the one that the compiler may leave out of a sum.
     #[inline(always)]
-    fn add(self, a: __m256i, b: __m256i) -> __m256i {
-        // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_add_epi64(a, b) }
+    fn zero(self) -> Sum {
+        Sum { low: self.constant(-0.0), high: self.constant(ANCHOR) }
+    }
+
+    /// The high part takes a·b rounded to a multiple of β, and the low part what the rounding lost.
+    #[inline(always)]
+    fn multiply_add(self, sum: Sum, a: Vector, b: Vector) -> Sum {
+        let high = sum.high.plus_product(a, b);
+        Sum { low: sum.low + (sum.high - high).plus_product(a, b), high }
     }
 
     #[inline(always)]
-    fn and(self, a: __m256i, b: __m256i) -> __m256i {
-        // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_and_si256(a, b) }
+    fn halve(self, sum: Sum) -> Sum {
+        let (half, start) = (self.constant(0.5), self.constant(ANCHOR / 2.0));
+        let high = start.plus_product(sum.high, half);
+        Sum { low: (start - high).plus_product(sum.high, half).plus_product(sum.low, half), high }
     }
 
     #[inline(always)]
-    fn shift_left(self, a: __m256i, bits: u32) -> __m256i {
-        // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_sllv_epi64(a, self.splat(bits.into())) }
+    fn low(self, sum: Sum) -> Vector {
+        sum.low
     }
 
     #[inline(always)]
-    fn shift_right(self, a: __m256i, bits: u32) -> __m256i {
-        // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_srlv_epi64(a, self.splat(bits.into())) }
+    fn high(self, sum: Sum) -> Vector {
+        self.constant(-ANCHOR / BETA).plus_product(sum.high, self.constant(1.0 / BETA))
     }
 
+    /// The carry, at most 2^10, stays in the limb, so no limb waits for the one below.
     #[inline(always)]
-    fn zero_sum(self) -> __m256i {
-        self.splat(0)
+    fn carry(self, digit: Vector, carry: Vector) -> (Vector, Vector) {
+        let offset = self.constant(ANCHOR / BETA);
+        let next = offset.plus_product(digit, self.constant(1.0 / BETA)) - offset;
+        (digit.plus_product(next, self.constant(-BETA)) + carry, next)
     }
 
+    /// The quotient is an integer below 2^53, so rounding does not change it.
     #[inline(always)]
-    fn add_sums(self, a: __m256i, b: __m256i) -> __m256i {
-        self.add(a, b)
-    }
-
-    #[inline(always)]
-    fn multiply_add(self, sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
-        // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_add_epi64(sum, _mm256_mul_epu32(a, b)) }
-    }
-
-    #[inline(always)]
-    fn low_word(self, sum: __m256i) -> __m256i {
-        sum
-    }
-
-    #[inline(always)]
-    fn carry(self, sum: __m256i, bits: u32) -> __m256i {
-        self.shift_right(sum, bits)
+    fn cancel(self, digit: Vector, p: Vector, inverse: Vector) -> (Vector, Vector) {
+        let m = self.multiply_add(self.zero(), digit, inverse).low;
+        let (zero, scale) = (self.constant(-0.0), self.constant(1.0 / BETA));
+        (m, zero.plus_product(digit, scale).plus_product(m, zero.plus_product(p, scale)))
     }
 }

@@ -2,49 +2,94 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(any(target_arch = "x86_64", test))]
+mod ifma;
+#[cfg(test)]
+mod model;
 mod portable;
 
-#[cfg(target_arch = "x86_64")]
-pub use avx2::Avx2;
+use std::ops::{Add, Sub};
+
+#[cfg(any(target_arch = "x86_64", test))]
+pub use ifma::{Ifma, Instructions};
+#[cfg(test)]
+pub use model::Model;
 pub use portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub use {avx2::Avx2, avx512::Avx512};
 
 /// The most lanes of any instruction set.
 pub const MAX_LANES: usize = 8;
 
-/// Operations on one limb of several numbers at once. A value of the type proves that the processor has them.
+/// An integer in each lane.
+pub trait Additive: Copy + Send + Sync + Add<Output = Self> + Sub<Output = Self> {}
+
+impl<T: Copy + Send + Sync + Add<Output = T> + Sub<Output = T>> Additive for T {}
+
+/// Arithmetic on one limb of several numbers at once, in base β = 2^`LIMB_BITS`. A value of the type proves that the
+/// processor has the instructions.
 pub trait Lanes: Copy + Send + Sync + 'static {
-    /// A 64-bit word in each lane.
-    type Word: Copy + Send + Sync;
-    /// A sum of products in each lane.
-    type Sum: Copy + Send + Sync;
+    /// A limb, or a sum of a few: 64 bits in each lane.
+    type Word: Additive;
+    /// An exact sum of products of words.
+    type Sum: Additive;
+    /// A digit of a number whose carries are pending.
+    type Digit: Additive;
 
     const LANES: usize;
-    /// How many limbs share a word of a stored row: 1 or 2.
-    const LIMBS_PER_WORD: usize;
     const LIMB_BITS: u32;
+    /// Whether limbs lie within about ±β/2, and not in [0, β).
+    const BALANCED: bool = false;
+    /// Whether a factor may be negative.
+    const SIGNED: bool;
+    /// A factor is below 2^`FACTOR_BITS` in magnitude.
+    const FACTOR_BITS: u32;
+    /// A sum holds as much as this many products of two limbs…
+    const SUM_CAPACITY: usize;
+    /// …and a digit may be made from this many products of any size, even if they cancel.
+    const MAX_TERMS: usize;
+    /// How many sums a leaf should keep in registers.
+    const ACCUMULATORS: usize;
 
     /// Calls `work` in a function of its own that is compiled for this instruction set. Only what is inlined into that
     /// function is, so the closure and all that it calls are `#[inline(always)]`.
     fn enter<T>(self, work: impl FnOnce() -> T) -> T;
 
-    fn splat(self, word: u64) -> Self::Word;
-    /// The first `LANES` words.
-    fn load(self, words: &[u64]) -> Self::Word;
-    fn store(self, value: Self::Word, words: &mut [u64]);
+    /// The 64 bits that stand for a limb.
+    #[inline(always)]
+    fn to_bits(limb: i64) -> u64 {
+        limb as u64
+    }
+
+    #[inline(always)]
+    fn from_bits(bits: u64) -> i64 {
+        bits as i64
+    }
+
+    fn splat(self, bits: u64) -> Self::Word;
+    /// The first `LANES` entries.
+    fn load(self, bits: &[u64]) -> Self::Word;
+    fn store(self, word: Self::Word, bits: &mut [u64]);
     /// Transposes the square matrix in the first `LANES` entries.
     fn transpose(self, matrix: &mut [Self::Word; MAX_LANES]);
 
-    fn add(self, a: Self::Word, b: Self::Word) -> Self::Word;
-    fn and(self, a: Self::Word, b: Self::Word) -> Self::Word;
-    fn shift_left(self, a: Self::Word, bits: u32) -> Self::Word;
-    fn shift_right(self, a: Self::Word, bits: u32) -> Self::Word;
-
-    fn zero_sum(self) -> Self::Sum;
-    fn add_sums(self, a: Self::Sum, b: Self::Sum) -> Self::Sum;
+    fn zero(self) -> Self::Sum;
     /// sum + a·b.
     fn multiply_add(self, sum: Self::Sum, a: Self::Word, b: Self::Word) -> Self::Sum;
-    /// A word that is congruent to the sum modulo every limb's base.
-    fn low_word(self, sum: Self::Sum) -> Self::Word;
-    /// ⌊sum / 2^bits⌋.
-    fn carry(self, sum: Self::Sum, bits: u32) -> Self::Sum;
+    /// Half of a sum that is even, and not negative unless limbs are balanced.
+    fn halve(self, sum: Self::Sum) -> Self::Sum;
+    /// word·2^(`FACTOR_BITS` − 1), for a word of any size. Only for lanes that are not signed.
+    fn times_bias(self, _word: Self::Word) -> Self::Sum {
+        unreachable!("signed lanes need no bias")
+    }
+
+    /// sum = low + β·high. Neither part need be below β.
+    fn low(self, sum: Self::Sum) -> Self::Digit;
+    fn high(self, sum: Self::Sum) -> Self::Digit;
+    /// A limb and the next carry, with digit + carry = limb + β·next. The carry is zero or came from this function.
+    fn carry(self, digit: Self::Digit, carry: Self::Digit) -> (Self::Word, Self::Digit);
+    /// The limb m = digit·inverse mod β, and (digit + m·p)/β. The limb `inverse` is −1/p mod β.
+    fn cancel(self, digit: Self::Digit, p: Self::Word, inverse: Self::Word) -> (Self::Word, Self::Digit);
 }

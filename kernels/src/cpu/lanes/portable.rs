@@ -1,17 +1,31 @@
 //! One lane of plain integers.
 
+use std::num::Wrapping;
+
 use super::{Lanes, MAX_LANES};
+
+type Word = Wrapping<u64>;
+/// Exact modulo 2^128. Whatever is halved or carried lies in [0, 2^128).
+type Sum = Wrapping<u128>;
+
+const MASK: u64 = (1 << Portable::LIMB_BITS) - 1;
 
 #[derive(Clone, Copy)]
 pub struct Portable;
 
 impl Lanes for Portable {
-    type Word = u64;
-    type Sum = u128;
+    type Word = Word;
+    type Sum = Sum;
+    type Digit = Sum;
 
     const LANES: usize = 1;
-    const LIMBS_PER_WORD: usize = 1;
-    const LIMB_BITS: u32 = 60;
+    const LIMB_BITS: u32 = 59;
+    const SIGNED: bool = true;
+    const FACTOR_BITS: u32 = 63;
+    /// 2^128 is 1024·β². The margin covers a carry.
+    const SUM_CAPACITY: usize = 1000;
+    const MAX_TERMS: usize = usize::MAX;
+    const ACCUMULATORS: usize = 1;
 
     #[inline(never)]
     fn enter<T>(self, work: impl FnOnce() -> T) -> T {
@@ -19,65 +33,57 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-    fn splat(self, word: u64) -> u64 {
-        word
+    fn splat(self, bits: u64) -> Word {
+        Wrapping(bits)
     }
 
     #[inline(always)]
-    fn load(self, words: &[u64]) -> u64 {
-        words[0]
+    fn load(self, bits: &[u64]) -> Word {
+        Wrapping(bits[0])
     }
 
     #[inline(always)]
-    fn store(self, value: u64, words: &mut [u64]) {
-        words[0] = value;
+    fn store(self, word: Word, bits: &mut [u64]) {
+        bits[0] = word.0;
     }
 
     #[inline(always)]
-    fn transpose(self, _: &mut [u64; MAX_LANES]) {}
+    fn transpose(self, _: &mut [Word; MAX_LANES]) {}
 
     #[inline(always)]
-    fn add(self, a: u64, b: u64) -> u64 {
-        a.wrapping_add(b)
+    fn zero(self) -> Sum {
+        Wrapping(0)
     }
 
     #[inline(always)]
-    fn and(self, a: u64, b: u64) -> u64 {
-        a & b
+    fn multiply_add(self, sum: Sum, a: Word, b: Word) -> Sum {
+        sum + Wrapping((i128::from(a.0 as i64) * i128::from(b.0 as i64)) as u128)
     }
 
     #[inline(always)]
-    fn shift_left(self, a: u64, bits: u32) -> u64 {
-        a << bits
+    fn halve(self, sum: Sum) -> Sum {
+        sum >> 1
     }
 
     #[inline(always)]
-    fn shift_right(self, a: u64, bits: u32) -> u64 {
-        a >> bits
+    fn low(self, sum: Sum) -> Sum {
+        sum
     }
 
     #[inline(always)]
-    fn zero_sum(self) -> u128 {
-        0
+    fn high(self, _: Sum) -> Sum {
+        self.zero()
     }
 
     #[inline(always)]
-    fn add_sums(self, a: u128, b: u128) -> u128 {
-        a.wrapping_add(b)
+    fn carry(self, digit: Sum, carry: Sum) -> (Word, Sum) {
+        let total = digit + carry;
+        (Wrapping(total.0 as u64 & MASK), total >> Self::LIMB_BITS as usize)
     }
 
     #[inline(always)]
-    fn multiply_add(self, sum: u128, a: u64, b: u64) -> u128 {
-        sum.wrapping_add(u128::from(a) * u128::from(b))
-    }
-
-    #[inline(always)]
-    fn low_word(self, sum: u128) -> u64 {
-        sum as u64
-    }
-
-    #[inline(always)]
-    fn carry(self, sum: u128, bits: u32) -> u128 {
-        sum >> (bits % 64)
+    fn cancel(self, digit: Sum, p: Word, inverse: Word) -> (Word, Sum) {
+        let m = Wrapping((digit.0 as u64).wrapping_mul(inverse.0) & MASK);
+        (m, self.multiply_add(digit, m, p) >> Self::LIMB_BITS as usize)
     }
 }
