@@ -44,7 +44,11 @@ fn find_tools() -> Option<PathBuf> {
     let nvcc = tools.join("nvcc");
     // A missing file counts as changed, so a toolkit that is installed later is noticed.
     println!("cargo::rerun-if-changed={}", nvcc.display());
-    nvcc.is_file().then(|| tools.to_owned())
+    if !nvcc.is_file() {
+        println!("cargo::warning=building without CUDA: the Python that PYO3_PYTHON names has no nvcc");
+        return None;
+    }
+    Some(tools.to_owned())
 }
 
 /// Runs a compiler and returns its diagnostics.

@@ -165,6 +165,7 @@ class Montgomery {
         add_alternate(t, p, q, 0, false);
 
         // Each lane's lowest limb moves to the lane below. The top lane gets that of lane 0, which is now zero.
+        // Whole limbs join the last two words only here, since `add_alternate` counts on their being small.
         const uint32_t from_above = Team::read(t.even[0], Team::lane() + 1);
         uint64_t high = uint64_t{t.even[LIMBS + 1]} << 32 | t.even[LIMBS];
         high += uint64_t{from_above} + top;

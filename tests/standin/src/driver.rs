@@ -227,10 +227,8 @@ impl Driver {
     /// Appends a line in a single write, so that threads and processes can share the file.
     fn log(&self, kernel: &str, Counts { instructions, multiplies }: Counts) {
         let Some(path) = &self.config.statistics else { return };
-        let device = self.ordinal;
-        let line = format!(
-            r#"{{"device": {device}, "kernel": "{kernel}", "instructions": {instructions}, "multiplies": {multiplies}}}"#
-        );
+        let counts = format!(r#""instructions": {instructions}, "multiplies": {multiplies}"#);
+        let line = format!(r#"{{"device": {}, "kernel": "{kernel}", {counts}}}"#, self.ordinal);
         let file = OpenOptions::new().create(true).append(true).open(path);
         file.and_then(|mut file| file.write_all((line + "\n").as_bytes())).expect("STANDIN_STATISTICS is writable");
     }

@@ -166,7 +166,8 @@ impl Kernel {
 fn members(warp: &Warp, slot: Slot) -> Result<Mask, Fault> {
     let masks = warp.read::<Mask>(slot);
     let mask = masks[warp.active.trailing_zeros() as usize];
-    let agreed = masks == [mask; LANES] || lanes(warp.active).all(|lane| masks[lane] == mask);
+    let uniform = masks.iter().fold(0, |differences, other| differences | other ^ mask) == 0;
+    let agreed = uniform || lanes(warp.active).all(|lane| masks[lane] == mask);
     if !agreed || warp.active & !mask != 0 {
         return Err("the lanes' member masks differ, or leave one of them out".to_owned());
     }

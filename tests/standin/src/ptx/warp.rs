@@ -77,8 +77,13 @@ fn blend(old: &mut Lanes<u32>, new: Lanes<u32>, mask: Mask) {
     if mask == !0 {
         *old = new;
     } else {
-        *old = each_lane(|lane| if mask >> lane & 1 == 1 { new[lane] } else { old[lane] });
+        blend_some(old, new, mask);
     }
+}
+
+#[cold]
+fn blend_some(old: &mut Lanes<u32>, new: Lanes<u32>, mask: Mask) {
+    lanes(mask).for_each(|lane| old[lane] = new[lane]);
 }
 
 /// Like [`std::array::from_fn`], but always inlined, so that the loop uses the caller's vector instructions.
