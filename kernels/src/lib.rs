@@ -4,11 +4,24 @@
 //! over its rows. Every algorithm is a way to lay out such chains, so it is written once and runs on all back ends.
 
 mod arithmetic;
+mod buckets;
+mod comb;
 pub mod cpu;
 pub mod cuda;
 mod error;
+mod evaluate;
+mod exponents;
+mod fixed_base;
 mod group;
+mod kernels;
+mod layout;
 
 pub use arithmetic::{Arithmetic, Chains, Column, Row};
+pub use buckets::planes_cost;
+pub use comb::power_cost;
 pub use error::{Error, Result};
+pub use evaluate::{Base, Term};
+pub use exponents::Exponents;
 pub use group::Group;
+pub use kernels::{Kernels, rows_of};
+pub use layout::Layout;

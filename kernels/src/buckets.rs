@@ -1,0 +1,96 @@
+//! Big sums by Pippenger's bucket method, kept apart by bit.
+//!
+//! For bases x_i and exponents e_i, *plane* j is the product of the x_i whose e_i has bit j set, so that
+//! ∏ x_i^e_i = ∏ plane_j^(2^j). Turning buckets into planes costs what the usual running sum does, but runs in
+//! parallel, and with random exponents the planes are the random subset products that a membership test needs.
+
+use std::ops::Range;
+
+use crate::{Column, Exponents, Kernels, Layout, Result, Row, rows_of};
+
+/// The window that minimises the cost, and that cost in products: each window takes one product per base, less one
+/// per bucket, and two per bucket to form the planes.
+fn best_window(bases: usize, bits: usize) -> (usize, usize) {
+    let cost = |width: usize| bits.div_ceil(width) * (bases + (1 << width) + (width << (width / 2)) / 2);
+    (1..=16).map(|width| (width, cost(width))).min_by_key(|&(_, cost)| cost).expect("there are widths")
+}
+
+/// About how many products [`Kernels::planes`] takes.
+pub fn planes_cost(bases: usize, bits: usize) -> usize {
+    best_window(bases, bits).1
+}
+
+impl Kernels {
+    /// ∏ bases_i^exponents_i, as a column of one row.
+    pub fn multi_power(&self, sources: &[&Column], bases: &[Row], exponents: &Exponents) -> Result<Column> {
+        self.join_planes(&[&self.planes(sources, bases, exponents)?])
+    }
+
+    /// One row per bit of the exponents, the lowest bit first.
+    pub fn planes(&self, sources: &[&Column], bases: &[Row], exponents: &Exponents) -> Result<Column> {
+        assert_eq!(bases.len(), exponents.rows(), "each base needs one exponent");
+        let bits = exponents.bits();
+        let (width, _) = best_window(bases.len(), bits);
+        let count = bits.div_ceil(width);
+        let windows: Vec<Range<usize>> = (0..count).map(|i| i * bits / count..(i + 1) * bits / count).collect();
+        let tiles = windows.chunks((self.tile_rows() >> width).max(1)).map(|windows| {
+            let buckets = self.products(sources, &sort_into_buckets(bases, exponents, windows))?;
+            self.buckets_to_planes(&buckets, windows)
+        });
+        self.concatenate(tiles.collect::<Result<_>>()?)
+    }
+
+    /// ∏ plane_j^(2^j) over all the given sets of planes, by Horner's rule, as a column of one row.
+    pub fn join_planes(&self, sets: &[&Column]) -> Result<Column> {
+        let bits = sets.iter().map(|set| set.rows()).max().unwrap_or(0);
+        let plane = |bit| (0..sets.len()).filter(move |&set| bit < sets[set].rows()).map(move |set| Row::new(set, bit));
+        let highest_first = self.chains(sets, &(0..bits).rev().map(plane).collect(), 0)?;
+        self.chains(&[&highest_first], &Layout::from_iter([rows_of(0, &highest_first)]), 1)
+    }
+
+    /// Reads a window's buckets as a matrix indexed by the digit's two halves. The products of its columns are the
+    /// buckets of the low half and those of its rows the buckets of the high half, and both are few.
+    fn buckets_to_planes(&self, buckets: &Column, windows: &[Range<usize>]) -> Result<Column> {
+        let (mut halves, mut planes) = (Layout::default(), Layout::default());
+        let mut first = 0;
+        for window in windows {
+            let (low, high) = (window.len() / 2, window.len().div_ceil(2));
+            // (this half's width and shift within the digit, then the other half's)
+            for (width, shift, other_width, other_shift) in [(low, 0, high, low), (high, low, low, 0)] {
+                let start = halves.count();
+                for digit in 1..1usize << width {
+                    let others = 0..1usize << other_width;
+                    halves.push(others.map(|other| Row::new(0, first + (digit << shift | other << other_shift))));
+                }
+                for bit in 0..width {
+                    let digits = (1..1usize << width).filter(|digit| digit >> bit & 1 == 1);
+                    planes.push(digits.map(|digit| Row::new(0, start + digit - 1)));
+                }
+            }
+            first += 1 << window.len();
+        }
+        self.products(&[&self.products(&[buckets], &halves)?], &planes)
+    }
+}
+
+/// A counting sort: for each window, one chain per digit with the bases that have it. Digit zero's is empty.
+fn sort_into_buckets(bases: &[Row], exponents: &Exponents, windows: &[Range<usize>]) -> Layout {
+    let mut layout = Layout::default();
+    for window in windows {
+        let digits: Vec<usize> = (0..bases.len()).map(|i| exponents.digit(i, window.start, window.len())).collect();
+        let mut next = vec![0usize; 1 << window.len()];
+        digits.iter().filter(|&&digit| digit != 0).for_each(|&digit| next[digit] += 1);
+        let mut end = layout.steps.len();
+        for slot in &mut next {
+            let start = end;
+            end += std::mem::replace(slot, start);
+            layout.offsets.push(u32::try_from(end).expect("a call has fewer than 2^32 steps"));
+        }
+        layout.steps.resize(end, Row::IDENTITY);
+        for (&base, digit) in bases.iter().zip(digits).filter(|&(_, digit)| digit != 0) {
+            layout.steps[next[digit]] = base;
+            next[digit] += 1;
+        }
+    }
+    layout
+}

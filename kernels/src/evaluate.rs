@@ -1,0 +1,65 @@
+//! Per-row multi-exponentiation: many small products of powers, each computed exactly.
+
+use num_bigint::BigUint;
+
+use crate::{Column, Exponents, Kernels, Layout, Result, Row};
+
+/// The scratch rows that one product of powers takes, roughly: half a comb.
+const SCRATCH_ROWS: usize = 16;
+
+/// What a term raises to a power.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Base {
+    /// One of the call's fixed bases, by index.
+    Fixed(usize),
+    /// A row of one of the call's source columns.
+    Row(Row),
+}
+
+/// base^exponent, with an exponent no wider than the group's order.
+pub type Term = (Base, BigUint);
+
+impl Kernels {
+    /// The encoding of ∏ base^exponent for each list of terms.
+    ///
+    /// A fixed base gets a table that is kept for later calls, so a group should have only a few. Neighbouring lists
+    /// with a base in common share its squarings.
+    pub fn evaluate(&self, sources: &[&Column], fixed: &[Vec<u8>], lists: &[&[Term]]) -> Result<Vec<u8>> {
+        let mut encoded = Vec::with_capacity(lists.len() * self.group().element_bytes());
+        for tile in lists.chunks((self.tile_rows() / SCRATCH_ROWS).max(512)) {
+            encoded.extend(self.encode(&self.evaluate_tile(sources, fixed, tile)?)?);
+        }
+        Ok(encoded)
+    }
+
+    fn evaluate_tile(&self, sources: &[&Column], fixed: &[Vec<u8>], lists: &[&[Term]]) -> Result<Column> {
+        // One column of powers for each fixed base, and a last one for all other bases.
+        let bits = self.group().order().bits() as usize;
+        let mut exponents = vec![Exponents::new(bits); fixed.len() + 1];
+        let mut bases = Vec::new();
+        let mut factors = Layout::default();
+        for terms in lists {
+            factors.push(terms.iter().filter(|(_, exponent)| exponent.bits() > 0).map(|(base, exponent)| {
+                let column = match *base {
+                    Base::Fixed(index) => {
+                        assert!(index < fixed.len(), "there is no fixed base {index}");
+                        index
+                    }
+                    Base::Row(row) => {
+                        bases.push(row);
+                        fixed.len()
+                    }
+                };
+                exponents[column].push(exponent);
+                Row::new(column, exponents[column].rows() - 1)
+            }));
+        }
+        let powers = exponents.iter().enumerate().map(|(column, exponents)| match fixed.get(column) {
+            Some(base) if exponents.rows() > 0 => self.fixed_powers(base, exponents),
+            Some(_) => self.concatenate(Vec::new()),
+            None => self.powers(sources, &bases, exponents),
+        });
+        let powers: Vec<Column> = powers.collect::<Result<_>>()?;
+        self.products(&powers.iter().collect::<Vec<_>>(), &factors)
+    }
+}

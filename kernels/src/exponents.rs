@@ -1,0 +1,54 @@
+//! A column of public exponents.
+
+use num_bigint::BigUint;
+
+/// Exponents of one width, as little-endian 64-bit words, one row after another.
+#[derive(Debug, Clone)]
+pub struct Exponents {
+    bits: usize,
+    words: Vec<u64>,
+}
+
+impl Exponents {
+    /// An empty column for exponents below 2^`bits`.
+    pub fn new(bits: usize) -> Self {
+        assert!(bits > 0, "exponents need at least one bit");
+        Self { bits, words: Vec::new() }
+    }
+
+    pub fn of<'a>(bits: usize, values: impl IntoIterator<Item = &'a BigUint>) -> Self {
+        let mut exponents = Self::new(bits);
+        values.into_iter().for_each(|value| exponents.push(value));
+        exponents
+    }
+
+    /// # Panics
+    /// If the value is too wide for the column.
+    pub fn push(&mut self, value: &BigUint) {
+        assert!(value.bits() <= self.bits as u64, "an exponent is wider than its column");
+        let end = self.words.len() + self.stride();
+        self.words.extend(value.iter_u64_digits());
+        self.words.resize(end, 0);
+    }
+
+    pub fn bits(&self) -> usize {
+        self.bits
+    }
+
+    pub fn rows(&self) -> usize {
+        self.words.len() / self.stride()
+    }
+
+    fn stride(&self) -> usize {
+        self.bits.div_ceil(64)
+    }
+
+    /// Bits `start..start + width` of a row, for a width below 64. Bits past the top are zero.
+    #[inline]
+    pub(crate) fn digit(&self, row: usize, start: usize, width: usize) -> usize {
+        let words = &self.words[row * self.stride()..][..self.stride()];
+        let word = |index: usize| u128::from(words.get(index).copied().unwrap_or(0));
+        let pair = word(start / 64) | word(start / 64 + 1) << 64;
+        (pair >> (start % 64)) as usize & ((1 << width) - 1)
+    }
+}

@@ -1,0 +1,102 @@
+//! The handle through which the algorithms use one back end.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use crate::fixed_base::TableCache;
+use crate::{Arithmetic, Chains, Column, Error, Group, Layout, Result, Row};
+
+/// A longer product is cut into pieces, so that one crowded bucket does not leave the other lanes idle.
+const LONGEST_PRODUCT: usize = 128;
+
+/// The algorithms for one group on one device. All take variable time: they are for public data.
+pub struct Kernels {
+    group: Group,
+    arithmetic: Box<dyn Arithmetic>,
+    stop: Arc<AtomicBool>,
+    spent: AtomicU64,
+    pub(crate) tables: TableCache,
+}
+
+impl Kernels {
+    /// Once `stop` is set, every call ends with [`Error::Interrupted`] after its current tile.
+    pub fn new(group: Group, arithmetic: Box<dyn Arithmetic>, stop: Arc<AtomicBool>) -> Self {
+        Self { group, arithmetic, stop, spent: AtomicU64::new(0), tables: TableCache::default() }
+    }
+
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
+    /// The products and squarings asked of the back end so far. Loading or storing an element counts as one.
+    pub fn spent(&self) -> u64 {
+        self.spent.load(Ordering::Relaxed)
+    }
+
+    /// Moves encoded elements to the device, and says of each whether 0 < x < p. The others become the identity.
+    ///
+    /// This is not the membership test.
+    pub fn decode(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
+        let width = self.group.element_bytes();
+        assert!(elements.len().is_multiple_of(width), "the bytes are not whole elements");
+        let p = self.group.encode(self.group.modulus());
+        let in_range: Vec<bool> =
+            elements.chunks_exact(width).map(|x| x < &p[..] && x.iter().any(|&byte| byte != 0)).collect();
+        let identity = self.group.identity();
+        let mut elements = Cow::Borrowed(elements);
+        for row in (0..in_range.len()).filter(|&row| !in_range[row]) {
+            elements.to_mut()[row * width..][..width].copy_from_slice(&identity);
+        }
+        self.spend(in_range.len() as u64)?;
+        Ok((self.arithmetic.load(&elements)?, in_range))
+    }
+
+    pub fn encode(&self, column: &Column) -> Result<Vec<u8>> {
+        self.spend(column.rows() as u64)?;
+        self.arithmetic.store(column)
+    }
+
+    /// The product of each chain's rows.
+    pub fn products(&self, sources: &[&Column], factors: &Layout) -> Result<Column> {
+        if factors.chains().all(|chain| chain.len() <= LONGEST_PRODUCT) {
+            return self.chains(sources, factors, 0);
+        }
+        let mut pieces = Layout::default();
+        let mut wholes = Layout::default();
+        for chain in factors.chains() {
+            wholes.push(chain.chunks(LONGEST_PRODUCT).map(|piece| Row::new(0, pieces.push(piece.iter().copied()))));
+        }
+        self.products(&[&self.chains(sources, &pieces, 0)?], &wholes)
+    }
+
+    pub(crate) fn chains(&self, sources: &[&Column], layout: &Layout, squarings: usize) -> Result<Column> {
+        let chains = Chains::new(sources, &layout.steps, &layout.offsets, squarings as u32);
+        self.spend(chains.cost())?;
+        self.arithmetic.chains(&chains)
+    }
+
+    /// One column with the rows of all the given ones.
+    pub(crate) fn concatenate(&self, mut columns: Vec<Column>) -> Result<Column> {
+        while columns.len() != 1 {
+            let tail = columns.split_off(columns.len().saturating_sub(Row::MAX_SOURCES));
+            let rows = tail.iter().enumerate().flat_map(|(source, column)| rows_of(source, column));
+            columns.push(self.chains(&tail.iter().collect::<Vec<_>>(), &rows.map(|row| [row]).collect(), 0)?);
+        }
+        Ok(columns.remove(0))
+    }
+
+    pub(crate) fn tile_rows(&self) -> usize {
+        self.arithmetic.tile_rows()
+    }
+
+    fn spend(&self, products: u64) -> Result<()> {
+        self.spent.fetch_add(products, Ordering::Relaxed);
+        if self.stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
+
+/// Every row of `column`, as source number `source`.
+pub fn rows_of(source: usize, column: &Column) -> impl Iterator<Item = Row> + use<> {
+    (0..column.rows()).map(move |row| Row::new(source, row))
+}
