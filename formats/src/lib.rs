@@ -1,7 +1,10 @@
 //! Arrow schemas, and streaming readers and writers of outside formats.
 
+pub mod electionguard;
 mod error;
+pub mod json;
 pub mod sink;
 pub mod source;
+pub mod table;
 
 pub use error::{Error, Result};

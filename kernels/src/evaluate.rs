@@ -16,7 +16,13 @@ pub enum Base {
     Row(Row),
 }
 
-/// base^exponent, with an exponent no wider than the group's order.
+impl From<Row> for Base {
+    fn from(row: Row) -> Self {
+        Base::Row(row)
+    }
+}
+
+/// base^exponent. The exponent of a fixed base is no wider than the group's order.
 pub type Term = (Base, BigUint);
 
 impl Kernels {
@@ -26,7 +32,11 @@ impl Kernels {
     /// with a base in common share its squarings.
     pub fn evaluate(&self, sources: &[&Column], fixed: &[Vec<u8>], lists: &[&[Term]]) -> Result<Vec<u8>> {
         let mut encoded = Vec::with_capacity(lists.len() * self.group().element_bytes());
-        for tile in lists.chunks((self.tile_rows() / SCRATCH_ROWS).max(512)) {
+        let size = (self.tile_rows() / SCRATCH_ROWS).max(512);
+        let mut rest = lists;
+        while !rest.is_empty() {
+            let last = (size - 1..(2 * size).min(rest.len() - 1)).find(|&i| !share_a_row(rest[i], rest[i + 1]));
+            let tile = rest.split_off(..last.map_or(rest.len().min(2 * size), |last| last + 1)).expect("within bounds");
             encoded.extend(self.encode(&self.evaluate_tile(sources, fixed, tile)?)?);
         }
         Ok(encoded)
@@ -35,7 +45,10 @@ impl Kernels {
     fn evaluate_tile(&self, sources: &[&Column], fixed: &[Vec<u8>], lists: &[&[Term]]) -> Result<Column> {
         // One column of powers for each fixed base, and a last one for all other bases.
         let bits = self.group().order().bits() as usize;
-        let mut exponents = vec![Exponents::new(bits); fixed.len() + 1];
+        let widest =
+            lists.iter().copied().flatten().map(|(_, exponent)| exponent.bits() as usize).fold(bits, usize::max);
+        let mut exponents = vec![Exponents::new(bits); fixed.len()];
+        exponents.push(Exponents::new(widest));
         let mut bases = Vec::new();
         let mut factors = Layout::default();
         for terms in lists {
@@ -62,4 +75,8 @@ impl Kernels {
         let powers: Vec<Column> = powers.collect::<Result<_>>()?;
         self.products(&powers.iter().collect::<Vec<_>>(), &factors)
     }
+}
+
+fn share_a_row(a: &[Term], b: &[Term]) -> bool {
+    a.iter().any(|(base, _)| matches!(base, Base::Row(_)) && b.iter().any(|(other, _)| other == base))
 }

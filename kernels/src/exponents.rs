@@ -22,6 +22,10 @@ impl Exponents {
         exponents
     }
 
+    pub fn of_128_bits(values: impl IntoIterator<Item = u128>) -> Self {
+        Self { bits: 128, words: values.into_iter().flat_map(|value| [value as u64, (value >> 64) as u64]).collect() }
+    }
+
     /// # Panics
     /// If the value is too wide for the column.
     pub fn push(&mut self, value: &BigUint) {

@@ -55,9 +55,19 @@ impl Group {
         self.encode(&BigUint::one())
     }
 
-    /// An element outside the subgroup: −g, whose q-th power is −1 because q is odd.
-    pub fn outsider(&self) -> Vec<u8> {
-        self.encode(&(&self.p - &self.g))
+    /// An element outside the subgroup, and its q-th power: −g, and −1 because q is odd.
+    pub fn outsider(&self) -> (Vec<u8>, Vec<u8>) {
+        (self.encode(&(&self.p - &self.g)), self.encode(&(&self.p - 1u8)))
+    }
+
+    /// Whether the group is too small to rely on: a modulus below 2048 bits or an order below 224.
+    pub fn is_weak(&self) -> bool {
+        self.p.bits() < 2048 || self.q.bits() < 224
+    }
+
+    /// −x modulo q.
+    pub fn negate(&self, x: &BigUint) -> BigUint {
+        if x.is_zero() || *x >= self.q { (&self.q - x % &self.q) % &self.q } else { &self.q - x }
     }
 
     /// Whether `element` encodes some x with 0 < x < p and x^q = 1.

@@ -12,7 +12,7 @@ pub fn test(arithmetic: &dyn Arithmetic, group: &Group) -> Result<()> {
     let all_ones = (BigUint::from(1u8) << (p.bits() - 1)) - 1u8;
     let elements = [
         group.generator(),
-        group.outsider(),
+        group.outsider().0,
         group.encode(&(p - 1u8)),
         group.encode(&all_ones),
         group.encode(&(p * 5u8 / 7u8)),

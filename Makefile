@@ -1,0 +1,64 @@
+# Every target does its own set-up. It needs Rust, Python 3.10 or later, make and a C/C++ compiler.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+# The kernels' build script finds nvcc through this interpreter.
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+
+C_SOURCES := $(wildcard kernels/cuda/*.cu kernels/cuda/*.cuh)
+
+.PHONY: demo install test lint format bench wheel gpu-check clean
+
+demo: install
+	$(BIN)/proofmill verify tests/fixtures/python-1.0.tar.xz
+
+.venv/build-tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) install --quiet 'pip>=25.1' build
+	$(BIN)/python -c 'import build; print(*build.ProjectBuilder(".").build_system_requires, sep="\n")' > $@.txt
+	$(PIP) install --quiet --requirement $@.txt
+	touch $@
+
+.venv/dev-tools: .venv/build-tools
+	$(PIP) install --quiet --group dev
+	touch $@
+
+install: .venv/build-tools
+	$(PIP) install --quiet --no-build-isolation --editable .
+
+test: install .venv/dev-tools
+	cargo test --release --locked --workspace --exclude proofmill-python
+	$(BIN)/pytest
+
+lint: .venv/dev-tools
+	cargo fmt --check
+	cargo clippy --release --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
+
+format: .venv/dev-tools
+	cargo fmt
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(C_SOURCES)
+
+bench: install .venv/dev-tools
+	$(BIN)/proofmill bench
+
+wheel: .venv/build-tools
+	rm -rf build dist
+	$(BIN)/python -m build --wheel --no-isolation
+
+# For a machine with a GPU. It needs only Python and the wheel that `make wheel` left in dist/: no cargo, no network.
+GPU_REPORT ?= gpu-check.json
+gpu-check:
+	@ls dist/proofmill-*.whl > /dev/null 2>&1 || { echo "dist/ has no wheel: run 'make wheel' first" >&2; exit 2; }
+	rm -rf build/gpu-check
+	$(PYTHON) -m zipfile --extract dist/proofmill-*.whl build/gpu-check
+	PYTHONPATH=build/gpu-check $(PYTHON) -m proofmill bench --backend cuda --output $(GPU_REPORT) $(GPU_CHECK_FLAGS)
+
+clean:
+	rm -rf .venv build dist target engine/python/proofmill/*.so engine/python/*.egg-info

@@ -1,0 +1,5 @@
+import sys
+
+from proofmill.cli import main
+
+sys.exit(main())

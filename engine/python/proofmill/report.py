@@ -1,0 +1,77 @@
+"""The outcome of an audit. `docs/report.md` describes each field."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+Verdict = Literal["valid", "invalid", "incomplete"]
+Status = Literal["passed", "failed", "not_checked"]
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    title: str
+    status: Status
+    checked: int
+    failed: int
+    unchecked: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    check: str
+    item: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class MoreFailures:
+    """The failures that the report does not list: a file of one JSON object a line."""
+
+    count: int
+    path: str
+
+
+@dataclass(frozen=True)
+class DeviceWork:
+    name: str
+    backend: str
+    shards: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    format: str
+    election: str
+    version: str
+    backend: str
+    digest: str
+    limits: list[str]
+    counts: dict[str, int]
+    checks: list[Check]
+    failures: list[Failure]
+    more_failures: MoreFailures | None
+    warnings: list[str]
+    result: dict[str, dict[str, int]] | None
+    devices: list[DeviceWork]
+    seconds: float
+    reading_seconds: float
+
+    def __bool__(self) -> bool:
+        """Whether the record is valid, so that `if verify(path):` cannot accept a bad one."""
+        return self.verdict == "valid"
+
+    @classmethod
+    def from_json(cls, text: str) -> "Report":
+        fields = json.loads(text)
+        for name, kind in ("checks", Check), ("failures", Failure), ("devices", DeviceWork):
+            fields[name] = [kind(**item) for item in fields[name]]
+        fields["more_failures"] = fields["more_failures"] and MoreFailures(**fields["more_failures"])
+        return cls(**fields)
+
+    def to_json(self) -> str:
+        """What `proofmill verify --json` prints."""
+        return json.dumps(asdict(self), indent=2)

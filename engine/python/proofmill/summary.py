@@ -1,0 +1,84 @@
+"""Reports and devices, for a person to read."""
+
+from collections.abc import Iterator
+
+from proofmill.hardware import Devices
+from proofmill.report import Report
+from proofmill.terminal import duration
+
+LISTED_FAILURES = 50
+
+HEADLINES = {
+    "valid": "VALID: every check ran and passed.",
+    "invalid": "INVALID: the record fails its checks.",
+    "incomplete": "INCOMPLETE: nothing failed, but something is not proven.",
+}
+
+
+def report_lines(report: Report) -> Iterator[str]:
+    """The verdict comes first and last, so that a long tally cannot scroll it away."""
+    yield HEADLINES[report.verdict]
+    yield ""
+    yield f"Election  {report.election}"
+    yield f"Format    {report.format}"
+    yield f"Digest    {report.digest}"
+    yield "Counts    " + ", ".join(f"{name} {count:,}" for name, count in report.counts.items())
+    if report.result is not None:
+        yield from _section("Tally" if report else "Tally, as claimed (not proven)", _tally(report.result))
+    yield from _section("No verdict here proves", (f"- {limit}" for limit in report.limits))
+    yield from _section("Warnings", (f"- {warning}" for warning in report.warnings))
+    yield from _section("Not checked", _checks(report, "not_checked"))
+    yield from _section("Failed checks", _checks(report, "failed"))
+    yield from _section("Failures", _failures(report))
+    yield ""
+    passed = sum(check.status == "passed" for check in report.checks)
+    devices = ", ".join(device.name for device in report.devices) or "no device"
+    yield f"{passed} of {len(report.checks)} checks passed, in {duration(report.seconds)} on {devices}."
+    if report.seconds > 1 and report.reading_seconds > 0.6 * report.seconds:
+        yield (
+            f"Reading was the limit: it took {min(1.0, report.reading_seconds / report.seconds):.0%} of the time."
+            " A folder or a zip on a fast disk is read on all cores."
+        )
+    yield HEADLINES[report.verdict]
+
+
+def _section(title: str, lines: Iterator[str]) -> Iterator[str]:
+    for index, line in enumerate(lines):
+        if index == 0:
+            yield from ("", f"{title}:")
+        yield f"  {line}"
+
+
+def _tally(result: dict[str, dict[str, int]]) -> Iterator[str]:
+    width = max((len(f"{count:,}") for counts in result.values() for count in counts.values()), default=0)
+    for contest, counts in result.items():
+        yield contest
+        for selection, count in sorted(counts.items(), key=lambda entry: -entry[1]):
+            yield f"  {count:>{width},}  {selection}"
+
+
+def _checks(report: Report, status: str) -> Iterator[str]:
+    checks = [check for check in report.checks if check.status == status]
+    width = max((len(check.id) for check in checks), default=0)
+    for check in checks:
+        count, total = check.failed or check.unchecked, check.checked + check.unchecked
+        yield f"{check.id:{width}}  {check.title}" + (f" ({count:,} of {total:,})" if count else "")
+
+
+def _failures(report: Report) -> Iterator[str]:
+    for failure in report.failures[:LISTED_FAILURES]:
+        yield f"{failure.item}: {failure.reason} [{failure.check}]"
+    if (more := len(report.failures) - LISTED_FAILURES) > 0:
+        yield f"... and {more:,} more, which --json lists."
+    if report.more_failures:
+        yield f"... and {report.more_failures.count:,} after those, in {report.more_failures.path}"
+
+
+def device_lines(devices: Devices) -> Iterator[str]:
+    best, *others = devices.instruction_sets
+    yield f"cpu    {devices.threads} threads, {best}" + (f" (also {', '.join(others)})" if others else "")
+    for gpu in devices.gpus:
+        yield f"gpu {gpu.ordinal}  {gpu.name}, {gpu.memory_bytes / 2**30:.1f} GiB, compute capability {gpu.capability}"
+    for obstacle in devices.unusable:
+        yield f"{obstacle.device or 'GPUs'} cannot be used: {obstacle.reason}"
+        yield f"  remedy: {obstacle.remedy}"

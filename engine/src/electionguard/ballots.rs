@@ -1,0 +1,217 @@
+//! The stage that reads every ballot: its checks, its part of the tally, and what the merge must know about it.
+
+use std::collections::BTreeMap;
+
+use arrow_array::Array;
+use itertools::{Either, Itertools};
+use proofmill_formats::electionguard::{
+    Ballot, Ballots, Ciphertext, ContestData, Opening, Part, SealedContest, SealedSelection, State, Unreadable,
+    classify,
+};
+use proofmill_formats::table::{Element, Word, stated};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::ballot_proofs::BallotProofs;
+use super::checks::FORMAT;
+use super::election::{ContestRules, Election};
+use crate::Result;
+use crate::job::{Shard, Stage, Worker};
+use crate::report::Findings;
+use crate::statement::{Layout, Row};
+
+/// Tells elements apart: 128 bits of their SHA-256.
+pub type Fingerprint = [u8; 16];
+
+pub fn fingerprint(element: &[u8]) -> Fingerprint {
+    *Sha256::digest(element).first_chunk().expect("a digest has 32 bytes")
+}
+
+/// Its members are the files of ballots and of their openings.
+#[derive(Serialize)]
+pub struct BallotStage<'a>(pub &'a Election);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Partial {
+    pub findings: Findings,
+    pub ballots: Vec<Summary>,
+    pub contests: u64,
+    /// Of each selection: its α, its ballot among `ballots`, and its slot of the tally if it has one.
+    pub selections: Vec<(Fingerprint, u32, Option<u32>)>,
+    /// The product of the cast ciphertexts, for each slot that has any.
+    pub totals: Vec<(u32, Ciphertext)>,
+    /// The ciphertexts of each challenged ballot among `ballots`.
+    pub challenged: Vec<(u32, Vec<SealedContest>)>,
+    pub openings: Vec<Opening>,
+    pub has_unreadable_ballot: bool,
+    pub has_unreadable_opening: bool,
+}
+
+/// What the checks across ballots need.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Summary {
+    pub id: Box<str>,
+    pub state: State,
+    pub code: Word,
+    /// What ties the ballot to the one before: its code seed, or in 2.0 the SHA-256 of its `code_baux`.
+    pub link: Word,
+}
+
+/// A batch of ballots beside the manifest.
+pub struct Batch<'a> {
+    pub election: &'a Election,
+    pub ballots: &'a Ballots,
+    /// The manifest's rules for each contest row, if it has any.
+    pub rules: Vec<Option<&'a ContestRules>>,
+}
+
+impl Stage for BallotStage<'_> {
+    const NAME: &'static str = "checking ballots";
+    const UNIT: &'static str = "ballots";
+    type Partial = Partial;
+
+    /// Some 7,000 selections where the equations are batched, and 3,000 where each must be solved.
+    fn shard_bytes(&self) -> u64 {
+        if self.0.setting.context.parameter_hash.is_some() { 10 << 20 } else { 64 << 20 }
+    }
+
+    fn run(&self, shard: &Shard, worker: &Worker) -> Result<Partial> {
+        let syntax = self.0.setting.syntax;
+        let files = shard.parse(|path, bytes| {
+            let (root, part) = classify(path).unwrap_or(("", Part::Ballot));
+            let read = match part {
+                Part::Opened => syntax.opened_ballot(path, bytes).map(Either::Right),
+                _ => syntax.ballot(path, bytes).map(Either::Left),
+            };
+            read.map_err(|Unreadable { name, flaw }| (part, name, format!("{}: {flaw}", &path[root.len()..])))
+        })?;
+        let mut partial = Partial::default();
+        let mut rows: Vec<Ballot> = Vec::new();
+        for file in files {
+            match file {
+                Ok(Either::Left(ballot)) => rows.push(ballot),
+                Ok(Either::Right(opening)) => partial.openings.push(opening),
+                Err((part, name, reason)) => {
+                    partial.has_unreadable_ballot |= part == Part::Ballot;
+                    partial.has_unreadable_opening |= part == Part::Opened;
+                    partial.findings.judge(FORMAT, false, || (name, reason));
+                    continue;
+                }
+            }
+            partial.findings.pass(FORMAT);
+        }
+        let ballots = Ballots::new(&rows, syntax.element_bytes);
+        drop(rows);
+        Batch::new(self.0, &ballots).check(worker, partial)
+    }
+}
+
+impl<'a> Batch<'a> {
+    fn new(election: &'a Election, ballots: &'a Ballots) -> Self {
+        let rules = ballots.contests.items.id.iter().map(|id| election.rules.contests.get(id?)).collect();
+        Self { election, ballots, rules }
+    }
+
+    fn check(&self, worker: &Worker, mut partial: Partial) -> Result<Partial> {
+        let (contests, selections) = (&self.ballots.contests, &self.ballots.contests.items.selections);
+        let mut cast: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
+        let mut places = Vec::with_capacity(selections.total());
+        for ballot in 0..self.ballots.rows() {
+            for (contest, selection) in contests.of(ballot).flat_map(|c| selections.of(c).map(move |s| (c, s))) {
+                let slot = self.slot(contest, selection);
+                places.push((ballot as u32, slot));
+                if let (Some(slot), State::Cast) = (slot, self.ballots.state(ballot)) {
+                    cast.entry(slot).or_default().push(selection);
+                }
+            }
+        }
+
+        let (mut statement, g, key) = self.election.statement();
+        let votes = [&selections.items.alpha, &selections.items.beta].map(|column| statement.elements(column));
+        let proofs = BallotProofs::state(self, (&mut statement, g, key), votes);
+        let totals = votes.map(|column| {
+            statement.products(Layout::from_iter(cast.values().map(|rows| rows.iter().map(|&row| column.at(row)))))
+        });
+        let outcome = worker.judge(&statement)?;
+
+        let each_ballot = (0..self.ballots.rows()).into_par_iter().fold(Findings::default, |mut findings, ballot| {
+            self.check_shape(ballot, &mut findings);
+            self.check_hashes(ballot, &mut findings);
+            proofs.check(&outcome, ballot, &mut findings);
+            findings
+        });
+        partial.findings = partial.findings.merge(each_ballot.reduce(Findings::default, Findings::merge));
+
+        let element = |row: Row| Element(outcome.value(row).to_vec());
+        let total = |row| Ciphertext { alpha: element(totals[0].at(row)), beta: element(totals[1].at(row)) };
+        partial.totals = cast.keys().enumerate().map(|(row, &slot)| (slot, total(row))).collect();
+        let sighting = |(row, (ballot, slot))| (fingerprint(selections.items.alpha.value(row)), ballot, slot);
+        partial.selections = places.into_par_iter().enumerate().map(sighting).collect();
+        partial.contests = contests.total() as u64;
+        partial.ballots = (0..self.ballots.rows()).map(|ballot| self.summary(ballot)).collect();
+        let challenged = (0..self.ballots.rows()).filter(|&ballot| self.ballots.state(ballot) == State::Challenged);
+        partial.challenged = challenged.map(|ballot| (ballot as u32, self.sealed(ballot))).collect();
+        Ok(partial)
+    }
+
+    /// The slot of the tally that a selection counts in.
+    fn slot(&self, contest: usize, selection: usize) -> Option<u32> {
+        let selections = &self.ballots.contests.items.selections.items;
+        let rules = self.rules[contest]?.selections.get(selections.id.value(selection))?;
+        (!selections.placeholder.value(selection)).then_some(rules.slot)
+    }
+
+    fn summary(&self, ballot: usize) -> Summary {
+        let Ballots { id, code, code_seed, code_aux, .. } = self.ballots;
+        let link = stated(code_seed, ballot).map_or_else(|| Sha256::digest(code_aux.value(ballot)).into(), to_word);
+        Summary {
+            id: id.value(ballot).into(),
+            state: self.ballots.state(ballot),
+            code: to_word(code.value(ballot)),
+            link,
+        }
+    }
+
+    fn sealed(&self, ballot: usize) -> Vec<SealedContest> {
+        let (contests, selections) = (&self.ballots.contests.items, &self.ballots.contests.items.selections.items);
+        let selection = |row| SealedSelection {
+            id: selections.id.value(row).to_owned(),
+            placeholder: selections.placeholder.value(row),
+            ciphertext: Ciphertext {
+                alpha: Element(selections.alpha.value(row).to_vec()),
+                beta: Element(selections.beta.value(row).to_vec()),
+            },
+        };
+        let contest = |row| SealedContest {
+            id: contests.id.value(row).to_owned(),
+            misfiled: false,
+            data: contests.data_c0.is_valid(row).then(|| ContestData {
+                c0: Element(contests.data_c0.value(row).to_vec()),
+                c1: contests.data_c1.value(row).to_vec().into(),
+                c2: to_word(contests.data_c2.value(row)),
+            }),
+            selections: contests.selections.of(row).map(selection).collect(),
+        };
+        self.ballots.contests.of(ballot).map(contest).collect_vec()
+    }
+
+    /// How a failure names a ballot, a contest on it, and a selection in that.
+    pub fn ballot_name(&self, ballot: usize) -> String {
+        self.ballots.id.value(ballot).to_owned()
+    }
+
+    pub fn contest_name(&self, contest: usize) -> String {
+        let contests = &self.ballots.contests;
+        format!("{} / {}", self.ballot_name(contests.owner(contest)), contests.items.id.value(contest))
+    }
+
+    pub fn selection_name(&self, selection: usize) -> String {
+        let selections = &self.ballots.contests.items.selections;
+        format!("{} / {}", self.contest_name(selections.owner(selection)), selections.items.id.value(selection))
+    }
+}
+
+fn to_word(bytes: &[u8]) -> Word {
+    bytes.try_into().expect("the column holds words")
+}

@@ -1,0 +1,269 @@
+//! This machine's devices, and what happens when one of them lets a shard down.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use itertools::Itertools;
+use proofmill_formats::source::Member;
+use proofmill_kernels::cpu::{self, Isa};
+use proofmill_kernels::cuda::{self, Gpu, Obstacle};
+use proofmill_kernels::{self as kernels, Arithmetic, Group, Kernels};
+use serde::{Deserialize, Serialize};
+
+use super::{Done, Options, Shard, Task};
+use crate::statement::{Method, Outcome, Statement};
+use crate::{Error, Result};
+
+const MAX_THREADS: usize = 1024;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// The GPUs if there are any, with the CPU to fall back on.
+    #[default]
+    Auto,
+    /// The processor's best vector instructions.
+    Cpu,
+    Portable,
+    Cuda,
+}
+
+impl Backend {
+    pub fn name(self) -> &'static str {
+        match self {
+            Backend::Auto => "auto",
+            Backend::Cpu => "cpu",
+            Backend::Portable => "portable",
+            Backend::Cuda => "cuda",
+        }
+    }
+}
+
+type Open = dyn Fn(&Group) -> kernels::Result<Box<dyn Arithmetic>> + Send + Sync;
+
+/// A processor or a GPU, with its kernels and their tables for each group used so far.
+pub struct Device {
+    name: String,
+    backend: Backend,
+    open: Box<Open>,
+    stop: Arc<AtomicBool>,
+    kernels: Mutex<HashMap<Group, Arc<Kernels>>>,
+    /// The most members that it is given at once. It shrinks when the device runs out of memory.
+    capacity: AtomicUsize,
+    /// It has failed, and gets no more work.
+    retired: AtomicBool,
+}
+
+impl Device {
+    pub fn new(name: String, backend: Backend, open: Box<Open>, stop: Arc<AtomicBool>) -> Self {
+        let (kernels, capacity, retired) = (Mutex::default(), AtomicUsize::new(usize::MAX), AtomicBool::new(false));
+        Self { name, backend, open, stop, kernels, capacity, retired }
+    }
+
+    pub fn cpu(isa: Isa, stop: Arc<AtomicBool>) -> Self {
+        let backend = if isa == Isa::Portable { Backend::Portable } else { Backend::Cpu };
+        Self::new(format!("cpu ({})", isa.name()), backend, Box::new(move |group| cpu::arithmetic(group, isa)), stop)
+    }
+
+    pub fn gpu(gpu: Gpu, stop: Arc<AtomicBool>) -> Self {
+        let name = format!("gpu {} ({})", gpu.ordinal(), gpu.name());
+        Self::new(name, Backend::Cuda, Box::new(move |group| gpu.arithmetic(group)), stop)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn kernels(&self, group: &Group) -> Result<Arc<Kernels>> {
+        // The lock is not held while opening: this thread may meanwhile be given work that needs it.
+        let cache = || self.kernels.lock().expect("nothing panics under the lock");
+        if let Some(kernels) = cache().get(group) {
+            return Ok(Arc::clone(kernels));
+        }
+        let opened = Arc::new(Kernels::new(group.clone(), (self.open)(group)?, Arc::clone(&self.stop)));
+        Ok(Arc::clone(cache().entry(group.clone()).or_insert(opened)))
+    }
+}
+
+/// What a run step computes with.
+pub struct Worker<'a> {
+    device: &'a Device,
+    cpu: &'a Device,
+    method: Method,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl Worker<'_> {
+    pub fn kernels(&self, group: &Group) -> Result<Arc<Kernels>> {
+        self.device.kernels(group)
+    }
+
+    /// Decides every element's membership and every equation of the statement.
+    pub fn judge<'s>(&self, statement: &'s Statement) -> Result<Outcome<'s>> {
+        if let Some(outcome) = statement.judge(&*self.kernels(statement.group())?, self.method)? {
+            return Ok(outcome);
+        }
+        let warning =
+            format!("A batch failed on {} with no row to blame, and was redone exactly on the CPU.", self.device.name);
+        self.warnings.lock().expect("nothing panics under the lock").push(warning);
+        let outcome = statement.judge(&*self.cpu.kernels(statement.group())?, Method::Exact)?;
+        outcome.ok_or_else(|| Error::Internal("the exact method gave no outcome".to_owned()))
+    }
+}
+
+/// The threads and devices that a job may use.
+pub struct Machine {
+    pool: rayon::ThreadPool,
+    cpu: Device,
+    gpus: Vec<Device>,
+    /// Whether the CPU takes over when a GPU fails.
+    fall_back: bool,
+    method: Method,
+}
+
+impl Machine {
+    pub fn new(options: &Options, stop: Arc<AtomicBool>) -> Result<Self> {
+        let gpus = choose_gpus(options)?.into_iter().map(|gpu| Device::gpu(gpu, Arc::clone(&stop))).collect();
+        let isa = if options.backend == Backend::Portable { Isa::Portable } else { Isa::best() };
+        Self::with_devices(options, Device::cpu(isa, stop), gpus)
+    }
+
+    pub fn with_devices(options: &Options, cpu: Device, gpus: Vec<Device>) -> Result<Self> {
+        let threads = options.threads.unwrap_or_else(cores);
+        if !(1..=MAX_THREADS).contains(&threads) {
+            return Err(Error::Usage(format!("the number of threads must be from 1 to {MAX_THREADS}")));
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
+        let pool = pool.map_err(|error| Error::Usage(format!("cannot start {threads} threads: {error}")))?;
+        let method = if options.exact { Method::Exact } else { Method::Batched };
+        Ok(Self { pool, cpu, gpus, fall_back: options.backend == Backend::Auto, method })
+    }
+
+    /// How many shards should run at once.
+    pub fn slots(&self) -> usize {
+        self.pool.current_num_threads().min(10).max(2 * self.gpus.len())
+    }
+
+    /// Runs `work` on the machine's threads, with the device of the first slot.
+    pub fn install<T: Send>(&self, work: impl FnOnce(&Device) -> T + Send) -> T {
+        self.pool.install(|| work(self.device(0)))
+    }
+
+    /// The processor, then the GPUs.
+    pub fn devices(&self) -> impl Iterator<Item = &Device> {
+        [&self.cpu].into_iter().chain(&self.gpus)
+    }
+
+    fn device(&self, slot: usize) -> &Device {
+        let working = self.gpus.iter().filter(|gpu| !gpu.retired.load(Relaxed)).collect_vec();
+        working.get(slot % working.len().max(1)).unwrap_or(&&self.cpu)
+    }
+
+    /// Runs a shard on the slot's device, in parts if the device's memory is short.
+    pub fn run(&self, task: &dyn Task, mut members: &[Member], slot: usize) -> Result<Vec<Done>> {
+        let mut parts = Vec::new();
+        while !members.is_empty() {
+            let device = self.device(slot);
+            let (part, rest) = members.split_at(members.len().min(device.capacity.load(Relaxed)));
+            parts.push(match self.attempt(task, part, device) {
+                Err(Error::Kernel(kernels::Error::OutOfMemory)) if part.len() > 1 => {
+                    device.capacity.fetch_min(part.len() / 2, Relaxed);
+                    continue;
+                }
+                Err(Error::Kernel(error)) if error != kernels::Error::Interrupted => {
+                    if !self.fall_back || std::ptr::eq(device, &self.cpu) {
+                        return Err(kernels::Error::Device(format!("{}: {error}", device.name)).into());
+                    }
+                    device.retired.store(true, Relaxed);
+                    let mut done = self.attempt(task, part, &self.cpu)?;
+                    let redone = "Its shard was redone on the CPU, and it was not used again";
+                    done.warnings.push(format!("{} failed: {error}. {redone}.", device.name));
+                    done
+                }
+                result => result?,
+            });
+            members = rest;
+        }
+        Ok(parts)
+    }
+
+    fn attempt(&self, task: &dyn Task, members: &[Member], device: &Device) -> Result<Done> {
+        let worker = Worker { device, cpu: &self.cpu, method: self.method, warnings: Mutex::default() };
+        let shard = Shard::new(members);
+        let partial = catch_unwind(AssertUnwindSafe(|| self.pool.install(|| task.run(&shard, &worker))))
+            .unwrap_or_else(|_| Err(Error::Internal("a run step panicked".to_owned())))?;
+        let (members, reading_seconds) = shard.into_receipts()?;
+        let warnings = worker.warnings.into_inner().expect("nothing panics under the lock");
+        Ok(Done { partial, members, device: device.name.clone(), backend: device.backend, warnings, reading_seconds })
+    }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS))
+}
+
+fn choose_gpus(options: &Options) -> Result<Vec<Gpu>> {
+    if matches!(options.backend, Backend::Cpu | Backend::Portable) {
+        return match options.devices[..] {
+            [] => Ok(Vec::new()),
+            _ => Err(Error::Usage(format!("GPUs cannot be chosen for the {} back end", options.backend.name()))),
+        };
+    }
+    let cuda::Survey { mut usable, unusable } = cuda::survey();
+    let why = |obstacle: &Obstacle| {
+        format!("; {}: {} ({})", obstacle.device.as_deref().unwrap_or("CUDA"), obstacle.reason, obstacle.remedy)
+    };
+    let why = unusable.iter().map(why).join("");
+    if let Some(missing) = options.devices.iter().find(|&&ordinal| usable.iter().all(|gpu| gpu.ordinal() != ordinal)) {
+        return Err(Error::Usage(format!("there is no usable GPU {missing}{why}")));
+    }
+    if usable.is_empty() && options.backend == Backend::Cuda {
+        return Err(Error::Usage(format!("there is no usable GPU{why}")));
+    }
+    usable.retain(|gpu| options.devices.is_empty() || options.devices.contains(&gpu.ordinal()));
+    Ok(usable)
+}
+
+/// What this machine has, as `proofmill devices` shows it.
+#[derive(Debug, Serialize)]
+pub struct Devices {
+    threads: usize,
+    /// The best first.
+    instruction_sets: Vec<&'static str>,
+    gpus: Vec<GpuFacts>,
+    unusable: Vec<ObstacleFacts>,
+}
+
+#[derive(Debug, Serialize)]
+struct GpuFacts {
+    ordinal: usize,
+    name: String,
+    memory_bytes: u64,
+    capability: String,
+}
+
+#[derive(Debug, Serialize)]
+struct ObstacleFacts {
+    device: Option<String>,
+    reason: String,
+    remedy: String,
+}
+
+pub fn devices() -> Devices {
+    let survey = cuda::survey();
+    let gpu = |gpu: &Gpu| GpuFacts {
+        ordinal: gpu.ordinal(),
+        name: gpu.name().to_owned(),
+        memory_bytes: gpu.memory_bytes(),
+        capability: format!("{}.{}", gpu.capability().0, gpu.capability().1),
+    };
+    let obstacle = |Obstacle { device, reason, remedy }| ObstacleFacts { device, reason, remedy };
+    Devices {
+        threads: cores(),
+        instruction_sets: Isa::available().into_iter().map(Isa::name).collect(),
+        gpus: survey.usable.iter().map(gpu).collect(),
+        unusable: survey.unusable.into_iter().map(obstacle).collect(),
+    }
+}

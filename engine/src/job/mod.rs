@@ -1,0 +1,142 @@
+//! Jobs as stages of three pure steps, and the interface of whatever executes them.
+//!
+//! A job is a function that runs its stages in turn through [`Session::run`]. For each it gives the **plan**, a stream
+//! of members that the executor cuts into shards as it likes; the **run** step, [`Stage::run`]; and the **merge**,
+//! which gets one partial result per shard, in any order. The stage's value is everything that the run step depends on
+//! besides the shard, so its encoding can be sent to another machine or be part of a key.
+
+mod local;
+mod machine;
+mod monitor;
+mod session;
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+pub use local::Local;
+pub use machine::{Backend, Device, Devices, Machine, Worker, devices};
+pub use monitor::{Monitor, Progress};
+use proofmill_formats::source::Member;
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+pub use session::{Options, Session, Work};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result};
+
+/// The run step of a stage.
+pub trait Stage: Serialize + Sync {
+    /// What the progress bar calls the stage, and its items.
+    const NAME: &'static str;
+    const UNIT: &'static str;
+
+    type Partial: Serialize + DeserializeOwned;
+
+    /// The size of shard, in bytes of members, beyond which batching gains little.
+    fn shard_bytes(&self) -> u64;
+
+    /// The merged results must not depend on how members are divided among shards, nor on the worker.
+    fn run(&self, shard: &Shard, worker: &Worker) -> Result<Self::Partial>;
+}
+
+/// A [`Stage`] with its types erased, as executors see it.
+pub trait Task: Sync {
+    fn shard_bytes(&self) -> u64;
+    fn run(&self, shard: &Shard, worker: &Worker) -> Result<Vec<u8>>;
+}
+
+impl<S: Stage> Task for S {
+    fn shard_bytes(&self) -> u64 {
+        Stage::shard_bytes(self)
+    }
+
+    fn run(&self, shard: &Shard, worker: &Worker) -> Result<Vec<u8>> {
+        Ok(postcard::to_stdvec(&Stage::run(self, shard, worker)?)?)
+    }
+}
+
+pub type Plan<'a> = dyn Iterator<Item = Result<Member>> + Send + 'a;
+
+/// Threads and GPUs, a cluster, or a store of earlier results.
+pub trait Executor: Send + Sync {
+    /// Runs `task` so that each member of the plan is in exactly one shard, and calls `merge` once for each shard.
+    fn execute(&self, task: &dyn Task, plan: &mut Plan, merge: &mut dyn FnMut(Done) -> Result<()>) -> Result<()>;
+}
+
+/// A shard that has been run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Done {
+    #[serde(with = "serde_bytes")]
+    pub partial: Vec<u8>,
+    pub members: Vec<Receipt>,
+    pub device: String,
+    pub backend: Backend,
+    pub warnings: Vec<String>,
+    /// The time spent reading, as a share of one machine's threads.
+    pub reading_seconds: f64,
+}
+
+/// A member as the run step read it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub path: String,
+    pub size: u64,
+    pub sha256: [u8; 32],
+}
+
+/// The members that one run step works on.
+pub struct Shard<'a> {
+    members: &'a [Member],
+    receipts: Mutex<(Vec<Receipt>, f64)>,
+}
+
+impl<'a> Shard<'a> {
+    fn new(members: &'a [Member]) -> Self {
+        Self { members, receipts: Mutex::default() }
+    }
+
+    /// Reads and parses the members, in parallel. A run step calls this once.
+    pub fn parse<T: Send>(&self, parse: impl Fn(&str, &[u8]) -> T + Sync) -> Result<Vec<T>> {
+        let each = |member: &Member| {
+            let start = Instant::now();
+            let bytes = member.read()?;
+            let seconds = start.elapsed().as_secs_f64() / rayon::current_num_threads() as f64;
+            let receipt =
+                Receipt { path: member.path.clone(), size: member.size, sha256: Sha256::digest(&bytes).into() };
+            Ok((parse(&member.path, &bytes), (receipt, seconds)))
+        };
+        let read: Vec<_> = self.members.par_iter().map(each).collect::<Result<_>>()?;
+        let (parsed, (receipts, seconds)): (Vec<T>, (Vec<Receipt>, Vec<f64>)) = read.into_iter().unzip();
+        *self.receipts.lock().expect("nothing panics under the lock") = (receipts, seconds.iter().sum());
+        Ok(parsed)
+    }
+
+    /// The members' receipts and the time spent reading them.
+    fn into_receipts(self) -> Result<(Vec<Receipt>, f64)> {
+        let receipts = self.receipts.into_inner().expect("nothing panics under the lock");
+        match receipts.0.len() == self.members.len() {
+            true => Ok(receipts),
+            false => Err(Error::Internal("a run step did not read its shard".to_owned())),
+        }
+    }
+}
+
+/// Cuts a plan into shards of about `bytes` bytes. A small member counts as 16 KiB, which bounds their number too.
+pub fn shards<'a>(plan: &'a mut Plan, bytes: u64) -> impl Iterator<Item = Result<Vec<Member>>> + Send + 'a {
+    let mut plan = plan.fuse();
+    std::iter::from_fn(move || {
+        let (mut shard, mut size) = (Vec::new(), 0);
+        while size < bytes {
+            match plan.next() {
+                Some(Ok(member)) => {
+                    size += member.size.max(16 << 10);
+                    shard.push(member);
+                }
+                Some(Err(error)) => return Some(Err(error)),
+                None => break,
+            }
+        }
+        (!shard.is_empty()).then_some(Ok(shard))
+    })
+}

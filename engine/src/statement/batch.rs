@@ -1,0 +1,157 @@
+//! The weighted check of many elements and equations at once.
+//!
+//! Each element x gets a secret 128-bit weight r, and plane j is the product of the elements whose weight has bit j.
+//!
+//! **Membership.** If some x is outside the subgroup then, whatever the other weights, at most one value of its bit j
+//! puts plane j inside it. So all 128 planes pass y^q = 1 with probability at most 2^−128, in any abelian group.
+//!
+//! **Equations.** Each equation left = ∏ base^s gets a secret 128-bit weight ρ. Among members of a group of prime
+//! order above 2^128, ∏ (left / ∏ base^s)^ρ = 1 hides a false equation with probability at most 2^−128.
+//!
+//! The two share their work: a commitment's r is its equation's ρ, so the planes, joined, are the left-hand side. An
+//! element that is no commitment has its r taken out again on the right. Each bound holds alone, and only one is needed
+//! at a time: the first if there is a non-member, and the second if there is none.
+
+use num_bigint::BigUint;
+use num_traits::Zero;
+use proofmill_kernels::{Base, Column, Exponents, Row, Term, planes_cost, power_cost, rows_of};
+use rayon::prelude::*;
+
+use super::{Court, Input, secret_numbers};
+use crate::Result;
+
+const WEIGHT_BITS: usize = 128;
+
+/// The weights of one statement. They are drawn after it is fixed, and stay the same while it is bisected.
+pub(super) struct Weights {
+    /// By column and row.
+    elements: Vec<Vec<u128>>,
+    equations: Vec<u128>,
+    /// Whether the equation's left side carries the equation's weight.
+    shares_weight: Vec<bool>,
+    planted: u128,
+    planted_place: usize,
+}
+
+/// What a batch leaves. It is the same for any two batches whose bad rows are the same.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Residue {
+    /// The q-th power of each plane, if elements were tested.
+    pub(super) planes: Vec<u8>,
+    /// The weighted quotient of the two sides, if equations were checked.
+    pub(super) quotient: Vec<u8>,
+}
+
+impl Court<'_, '_> {
+    pub(super) fn draw_weights(&self) -> Result<Weights> {
+        let mut elements =
+            self.outcome.member.iter().map(|rows| secret_numbers(rows.len())).collect::<Result<Vec<_>>>()?;
+        let equations = secret_numbers(self.statement.equations.len())?;
+        let mut taken: Vec<Vec<bool>> = elements.iter().map(|rows| vec![false; rows.len()]).collect();
+        let mut share = |left: Row, weight: u128| {
+            let free = taken[left.source()].get_mut(left.row()).is_some_and(|taken| !std::mem::replace(taken, true));
+            free.then(|| elements[left.source()][left.row()] = weight).is_some()
+        };
+        let lefts = self.statement.equations.iter().map(|equation| equation.left);
+        let shares_weight =
+            lefts.zip(&equations).map(|(left, &weight)| left.is_some_and(|left| share(left, weight))).collect();
+        let secrets = secret_numbers(2)?;
+        Ok(Weights { elements, equations, shares_weight, planted: secrets[0] | 1, planted_place: secrets[1] as usize })
+    }
+
+    /// The residue of a batch with no bad row, which is that of the planted element alone, from the host's arithmetic.
+    pub(super) fn clean_residue(&self, weights: &Weights, elements: bool, equations: bool) -> Residue {
+        let group = self.statement.group;
+        let (outsider, its_power) = group.outsider();
+        let plane = |bit| if weights.planted >> bit & 1 == 1 { its_power.clone() } else { group.identity() };
+        Residue {
+            planes: if elements { (0..WEIGHT_BITS).flat_map(plane).collect() } else { Vec::new() },
+            quotient: if equations { group.power(&outsider, &weights.planted.into()) } else { Vec::new() },
+        }
+    }
+
+    /// Tests the elements for membership and checks the equations. The elements are either none, or include all those
+    /// of the equations.
+    pub(super) fn residue(&self, weights: &Weights, elements: &[Row], equations: &[usize]) -> Result<Residue> {
+        let commitments = equations.iter().filter(|&&equation| weights.shares_weight[equation]);
+        let commitments: Vec<Row> = commitments.filter_map(|&e| self.statement.equations[e].left).collect();
+        let weighed = if elements.is_empty() { &commitments } else { elements };
+        let mut short: Vec<(Row, u128)> = weighed.iter().map(|&x| (x, weights.elements[x.source()][x.row()])).collect();
+        short.insert(weights.planted_place % (short.len() + 1), (self.planted(), weights.planted));
+        let bases: Vec<Row> = short.iter().map(|&(base, _)| base).collect();
+        let planes =
+            self.kernels.planes(&self.sources(), &bases, &Exponents::of_128_bits(short.iter().map(|x| x.1)))?;
+
+        let mut residue = Residue { planes: Vec::new(), quotient: Vec::new() };
+        if !elements.is_empty() {
+            let q = self.statement.group.order();
+            let terms: Vec<[Term; 1]> = rows_of(0, &planes).map(|plane| [(plane.into(), q.clone())]).collect();
+            residue.planes = self.kernels.evaluate(&[&planes], &[], &Vec::from_iter(terms.iter().map(|t| &t[..])))?;
+        }
+        if !equations.is_empty() {
+            let right = self.inverse_right_side(weights, elements, &commitments, equations)?;
+            residue.quotient = self.kernels.encode(&self.kernels.join_planes(&[&planes, &right])?)?;
+        }
+        Ok(residue)
+    }
+
+    /// The planes of 1 / (∏ base^(Σ ρ·s) · ∏ x^r), where x runs over the elements that are not commitments.
+    fn inverse_right_side(
+        &self,
+        weights: &Weights,
+        elements: &[Row],
+        commitments: &[Row],
+        equations: &[usize],
+    ) -> Result<Column> {
+        let group = self.statement.group;
+        let mut sums: Vec<Vec<BigUint>> =
+            self.columns.iter().map(|column| vec![BigUint::ZERO; column.rows()]).collect();
+        for x in elements {
+            sums[x.source()][x.row()] = weights.elements[x.source()][x.row()].into();
+        }
+        for x in commitments {
+            sums[x.source()][x.row()].set_zero();
+        }
+        for &equation in equations {
+            let weight = BigUint::from(weights.equations[equation]);
+            if let (Some(left), false) = (self.statement.equations[equation].left, weights.shares_weight[equation]) {
+                sums[left.source()][left.row()] += group.negate(&weight);
+            }
+            for (base, s) in self.statement.terms_of(equation) {
+                let base = match *base {
+                    Base::Fixed(index) => self.fixed_row(index),
+                    Base::Row(row) => row,
+                };
+                sums[base.source()][base.row()] += &weight * s;
+            }
+        }
+        // A product hands its exponent down to its factors, which are bases anyway.
+        for (source, input) in self.statement.inputs.iter().enumerate().rev() {
+            let Input::Products(factors) = input else { continue };
+            for (sum, factors) in std::mem::take(&mut sums[source]).iter().zip(factors.chains()) {
+                factors.iter().for_each(|factor| sums[factor.source()][factor.row()] += sum);
+            }
+        }
+        let rows = sums.into_par_iter().enumerate().flat_map(|(source, sums)| {
+            let used = sums.into_par_iter().enumerate().filter(|(_, sum)| !sum.is_zero());
+            used.map(move |(row, sum)| (Row::new(source, row), group.negate(&(sum % group.order()))))
+        });
+        let (bases, exponents): (Vec<Row>, Vec<BigUint>) = rows.unzip();
+        let exponents = Exponents::of(group.order().bits() as usize, &exponents);
+        Ok(self.kernels.planes(&self.sources(), &bases, &exponents)?)
+    }
+
+    /// About how many products [`Court::residue`] takes, for so many elements and equations.
+    pub(super) fn batch_cost(&self, elements: usize, equations: usize) -> usize {
+        let bits = self.statement.group.order().bits() as usize;
+        let membership = if elements > 0 { WEIGHT_BITS * power_cost(bits) } else { 0 };
+        // Joining the planes is serial, so it takes the time of a product in every lane.
+        let right_side = if equations > 0 { planes_cost(equations / 2, bits) + 16 * bits } else { 0 };
+        planes_cost(elements.max(equations), WEIGHT_BITS) + membership + right_side
+    }
+
+    /// The same for the exact method.
+    pub(super) fn exact_cost(&self, elements: usize, equations: usize) -> usize {
+        (elements + equations) * power_cost(self.statement.group.order().bits() as usize)
+    }
+}

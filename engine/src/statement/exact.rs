@@ -1,0 +1,63 @@
+//! Every element and equation alone. The answers owe nothing to chance.
+
+use num_bigint::BigUint;
+use proofmill_kernels::{Error, Row, Term};
+
+use super::{Court, Ruling, secret_numbers};
+use crate::Result;
+
+impl Court<'_, '_> {
+    /// Tests x^(q+1) = x, which for 0 < x < p means x^q = 1, and which no constant answer satisfies. Returns whether
+    /// all passed.
+    pub(super) fn test_members(&mut self, elements: &[Row]) -> Result<bool> {
+        let exponent = self.statement.group.order() + 1u8;
+        let terms: Vec<[Term; 1]> = elements.iter().map(|&element| [(element.into(), exponent.clone())]).collect();
+        let powers = self.evaluate(terms.iter().map(|terms| &terms[..]).collect())?;
+        for (&element, power) in elements.iter().zip(powers.chunks_exact(self.statement.group.element_bytes())) {
+            self.outcome.member[element.source()][element.row()] = power == self.outcome.value(element);
+        }
+        Ok(elements.iter().all(|&element| self.outcome.is_member(element)))
+    }
+
+    /// Returns whether all hold.
+    pub(super) fn check_equations(&mut self, equations: &[usize]) -> Result<bool> {
+        let values = self.evaluate(equations.iter().map(|&equation| self.statement.terms_of(equation)).collect())?;
+        for (&equation, right) in equations.iter().zip(values.chunks_exact(self.statement.group.element_bytes())) {
+            let holds = self.statement.equations[equation].left.is_some_and(|left| self.outcome.value(left) == right);
+            self.outcome.rulings[equation] = if holds { Ruling::Holds } else { Ruling::Fails };
+        }
+        Ok(equations.iter().all(|&equation| self.outcome.rulings[equation] == Ruling::Holds))
+    }
+
+    /// Computes the left sides that were not stated. Membership has been decided.
+    pub(super) fn solve(&mut self) -> Result<()> {
+        let solvable = |&equation: &usize| {
+            self.statement.equations[equation].left.is_none() && self.outcome.bases_are_members(equation)
+        };
+        let equations: Vec<usize> = (0..self.statement.equations.len()).filter(solvable).collect();
+        self.outcome.solutions = self.evaluate(equations.iter().map(|&e| self.statement.terms_of(e)).collect())?;
+        for (index, equation) in equations.into_iter().enumerate() {
+            self.outcome.rulings[equation] = Ruling::Solved(index);
+        }
+        Ok(())
+    }
+
+    /// The value of each list of terms. A planted row at a secret place must come back right.
+    fn evaluate(&self, lists: Vec<&[Term]>) -> Result<Vec<u8>> {
+        if lists.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (group, secrets) = (self.statement.group, secret_numbers(2)?);
+        let (place, exponent) = (secrets[0] as usize % (lists.len() + 1), BigUint::from(secrets[1] as u64 | 1));
+        let expected = group.power(&group.outsider().0, &exponent);
+        let planted = [(self.planted().into(), exponent)];
+        let lists = [&lists[..place], &[&planted[..]], &lists[place..]].concat();
+
+        let mut values = self.kernels.evaluate(&self.sources(), &self.statement.fixed, &lists)?;
+        let width = group.element_bytes();
+        if values.len() != lists.len() * width || !values.drain(place * width..(place + 1) * width).eq(expected) {
+            return Err(Error::WrongAnswer("a planted row came back wrong".to_owned()).into());
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,233 @@
+//! Strict JSON: no key twice in an object, a bounded number of values, and errors that say where.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+
+/// The longest id or label. Ids are repeated in every failure that concerns them.
+pub const MAX_LABEL_BYTES: usize = 512;
+
+/// What is wrong with a document, and where in it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flaw {
+    place: String,
+    cause: String,
+}
+
+impl Flaw {
+    pub fn new(cause: impl fmt::Display) -> Self {
+        Self { place: String::new(), cause: cause.to_string() }
+    }
+
+    fn within(mut self, step: fmt::Arguments) -> Self {
+        self.place.insert_str(0, &step.to_string());
+        self
+    }
+
+    /// The flaw as an error that ends the run.
+    pub fn in_file(self, path: &str) -> crate::Error {
+        crate::Error::Malformed { path: path.to_owned(), cause: self.to_string() }
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.place.trim_start_matches('.') {
+            "" => f.write_str(&self.cause),
+            place => write!(f, "{place}: {}", self.cause),
+        }
+    }
+}
+
+pub type Read<T> = Result<T, Flaw>;
+
+/// A parsed value that borrows its strings from the file.
+#[derive(Debug)]
+pub enum Json<'a> {
+    Null,
+    Bool(bool),
+    Integer(u64),
+    /// Any other number: negative, fractional or too large.
+    Other(f64),
+    Text(Cow<'a, str>),
+    List(Vec<Json<'a>>),
+    Object(Vec<(Cow<'a, str>, Json<'a>)>),
+}
+
+/// The text of a JSON file, without its byte-order mark.
+pub fn text(bytes: &[u8]) -> Read<&str> {
+    let text = str::from_utf8(bytes).map_err(|error| Flaw::new(format_args!("the file is not UTF-8 text: {error}")))?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}
+
+/// A document as a type that serde describes, under the same rules as [`Json::parse`].
+pub fn typed<T: DeserializeOwned>(bytes: &[u8], max_values: usize) -> Read<T> {
+    Json::parse(bytes, max_values)?;
+    serde_json::from_str(text(bytes)?).map_err(syntax)
+}
+
+pub(crate) fn syntax(error: serde_json::Error) -> Flaw {
+    if error.is_eof() { Flaw::new(format_args!("the file is truncated: {error}")) } else { Flaw::new(error) }
+}
+
+impl<'a> Json<'a> {
+    /// Parses a document of at most `max_values` values, nested at most 127 deep.
+    pub fn parse(bytes: &'a [u8], max_values: usize) -> Read<Self> {
+        let mut parser = serde_json::Deserializer::from_str(text(bytes)?);
+        let json = Builder { values: &Cell::new(0), max_values }.deserialize(&mut parser).map_err(syntax)?;
+        parser.end().map_err(syntax)?;
+        Ok(json)
+    }
+
+    fn expected<T>(&self, what: &str) -> Read<T> {
+        let found = match self {
+            Json::Null => "null",
+            Json::Bool(_) => "true or false",
+            Json::Integer(_) | Json::Other(_) => "a number",
+            Json::Text(_) => "a string",
+            Json::List(_) => "a list",
+            Json::Object(_) => "an object",
+        };
+        Err(Flaw::new(format_args!("expected {what}, found {found}")))
+    }
+
+    /// Reads a field that may be absent or null.
+    pub fn optional<'s, T>(&'s self, key: &str, read: impl FnOnce(&'s Self) -> Read<T>) -> Read<Option<T>> {
+        let Json::Object(fields) = self else { return self.expected("an object") };
+        match fields.iter().find(|(name, _)| name == key) {
+            None | Some((_, Json::Null)) => Ok(None),
+            Some((_, value)) => read(value).map(Some).map_err(|flaw| flaw.within(format_args!(".{key}"))),
+        }
+    }
+
+    pub fn field<'s, T>(&'s self, key: &str, read: impl FnOnce(&'s Self) -> Read<T>) -> Read<T> {
+        self.optional(key, read)?.ok_or_else(|| Flaw::new(format_args!("\"{key}\" is missing")))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        matches!(self.optional(key, |_| Ok(())), Ok(Some(())))
+    }
+
+    /// Reads each item of a list.
+    pub fn items<'s, T>(&'s self, mut read: impl FnMut(&'s Self) -> Read<T>) -> Read<Vec<T>> {
+        let Json::List(items) = self else { return self.expected("a list") };
+        let each = items.iter().enumerate();
+        each.map(|(index, item)| read(item).map_err(|flaw| flaw.within(format_args!("[{index}]")))).collect()
+    }
+
+    /// Reads each value of an object, with its key.
+    pub fn entries<T>(&self, mut read: impl FnMut(&str, &Self) -> Read<T>) -> Read<Vec<T>> {
+        let Json::Object(fields) = self else { return self.expected("an object") };
+        let entry = |(key, value): &(Cow<str>, Self)| {
+            read(short(key)?, value).map_err(|flaw| flaw.within(format_args!(".{key}")))
+        };
+        fields.iter().map(entry).collect()
+    }
+
+    pub fn text(&self) -> Read<&str> {
+        if let Json::Text(text) = self { Ok(text) } else { self.expected("a string") }
+    }
+
+    pub fn label(&self) -> Read<String> {
+        short(self.text()?).map(str::to_owned)
+    }
+
+    pub fn flag(&self) -> Read<bool> {
+        if let Json::Bool(flag) = self { Ok(*flag) } else { self.expected("true or false") }
+    }
+
+    pub fn integer<T: TryFrom<u64>>(&self) -> Read<T> {
+        let out_of_range = |number: &dyn fmt::Debug| Flaw::new(format_args!("the number {number:?} is out of range"));
+        match self {
+            Json::Integer(number) => T::try_from(*number).map_err(|_| out_of_range(number)),
+            Json::Other(number) => Err(out_of_range(number)),
+            _ => self.expected("a whole number"),
+        }
+    }
+}
+
+/// Refuses a label that is too long.
+pub(crate) fn short(label: &str) -> Read<&str> {
+    if label.len() > MAX_LABEL_BYTES {
+        return Err(Flaw::new(format_args!("an id is longer than the limit of {MAX_LABEL_BYTES} bytes")));
+    }
+    Ok(label)
+}
+
+#[derive(Clone, Copy)]
+struct Builder<'b> {
+    values: &'b Cell<usize>,
+    max_values: usize,
+}
+
+impl<'a> DeserializeSeed<'a> for Builder<'_> {
+    type Value = Json<'a>;
+
+    fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> Result<Json<'a>, D::Error> {
+        self.values.set(self.values.get() + 1);
+        if self.values.get() > self.max_values {
+            return Err(de::Error::custom(format_args!("more than the limit of {} values", self.max_values)));
+        }
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Builder<'_> {
+    type Value = Json<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Json<'a>, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Json<'a>, E> {
+        Ok(Json::Bool(flag))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Json<'a>, E> {
+        Ok(Json::Integer(number))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Json<'a>, E> {
+        Ok(Json::Other(number as f64))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Json<'a>, E> {
+        Ok(Json::Other(number))
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Json<'a>, E> {
+        Ok(Json::Text(Cow::Borrowed(text)))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Json<'a>, E> {
+        Ok(Json::Text(Cow::Owned(text.to_owned())))
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Json<'a>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(Json::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Json<'a>, A::Error> {
+        let mut fields = Vec::new();
+        while let Some((key, value)) = object.next_entry_seed(self, self)? {
+            let Json::Text(key) = key else { return Err(de::Error::custom("a key is not a string")) };
+            fields.push((key, value));
+        }
+        let mut keys: Vec<&str> = fields.iter().map(|(key, _)| key.as_ref()).collect();
+        keys.sort_unstable();
+        match keys.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => Err(de::Error::custom(format_args!("the key \"{:.80}\" is repeated", pair[0]))),
+            None => Ok(Json::Object(fields)),
+        }
+    }
+}
