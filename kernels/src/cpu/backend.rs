@@ -2,6 +2,7 @@
 
 use std::array;
 use std::cmp::Reverse;
+use std::mem::MaybeUninit;
 
 use num_bigint::BigUint;
 use num_traits::One;
@@ -10,25 +11,27 @@ use rayon::prelude::*;
 use super::lanes::{Lanes, MAX_LANES};
 use super::limbs::{decode, encode};
 use super::montgomery::{Multiplier, Scratch, Tuned};
-use super::rows::{Rows, gather, scatter};
+use super::rows::{Rows, gather, prefetch, scatter};
 use crate::{Arithmetic, Chains, Column, Result, Row};
 
 /// The share of the caches that one thread may count on.
 const CACHE_BYTES_PER_THREAD: usize = 4 << 20;
+/// About how many products make a task: little work to wait for, and far more than it takes to start one.
+const TASK_COST: usize = 64;
 
 /// Arithmetic modulo an odd number.
 pub fn new<L: Tuned>(lanes: L, modulus: &BigUint) -> Box<dyn Arithmetic> {
-    let montgomery = lanes.multiplier(modulus);
-    let width = montgomery.limbs().next_multiple_of(L::LANES);
+    let multiplier = lanes.multiplier(modulus);
+    let width = multiplier.limbs().next_multiple_of(L::LANES);
     let row_of = |value: &BigUint| {
         let mut row = vec![0; width];
         decode::<L>(&value.to_bytes_be(), &mut row);
         row
     };
-    let r = (BigUint::one() << (montgomery.limbs() * L::LIMB_BITS as usize)) % modulus;
+    let r = (BigUint::one() << (multiplier.limbs() * L::LIMB_BITS as usize)) % modulus;
     Box::new(Backend {
         lanes,
-        montgomery,
+        multiplier,
         width,
         element_bytes: modulus.bits().div_ceil(8) as usize,
         modulus: row_of(modulus),
@@ -38,10 +41,10 @@ pub fn new<L: Tuned>(lanes: L, modulus: &BigUint) -> Box<dyn Arithmetic> {
     })
 }
 
-/// The row of x holds a small number that is congruent to x·R.
+/// The row of x holds a number congruent to x·R, in the range that the multiplier keeps.
 struct Backend<L: Lanes> {
     lanes: L,
-    montgomery: Box<dyn Multiplier<L>>,
+    multiplier: Box<dyn Multiplier<L>>,
     /// The words in a row.
     width: usize,
     element_bytes: usize,
@@ -52,95 +55,128 @@ struct Backend<L: Lanes> {
 }
 
 /// One thread's working memory.
-struct Registers<L: Lanes> {
+struct Workspace<L: Lanes> {
     value: Vec<L::Word>,
     factor: Vec<L::Word>,
     scratch: Scratch<L>,
 }
 
 /// A chain, and the row for its value.
-type Job<'a> = (&'a [Row], &'a mut [u64]);
+struct Job<'a> {
+    steps: &'a [Row],
+    row: &'a mut [MaybeUninit<u64>],
+}
+
+/// Each lane's step when `left` steps remain, this one included. Short chains are padded at the front.
+fn steps_at(jobs: &[Job], left: usize) -> impl Iterator<Item = Row> {
+    let step = move |job: &Job| job.steps.get(job.steps.len().checked_sub(left)?).copied();
+    jobs.iter().map(move |job| step(job).unwrap_or(Row::IDENTITY))
+}
 
 impl<L: Lanes> Backend<L> {
-    /// Registers with `factor` in every lane.
-    fn registers(&self, factor: &[u64]) -> Registers<L> {
+    fn workspace(&self) -> Workspace<L> {
         let value = vec![self.lanes.splat(0); self.width];
-        let mut registers =
-            Registers { factor: value.clone(), value, scratch: Scratch::new(self.lanes, self.montgomery.limbs()) };
-        gather(self.lanes, &[factor; MAX_LANES], &mut registers.factor);
-        registers
+        Workspace { factor: value.clone(), value, scratch: Scratch::new(self.lanes, self.multiplier.limbs()) }
     }
 
-    /// Multiplies up to `LANES` adjacent rows by the registers' factor.
-    fn scale(&self, from: &[u64], registers: &mut Registers<L>) {
-        let mut rows = from.chunks_exact(self.width);
-        gather(self.lanes, &array::from_fn(|_| rows.next().unwrap_or(&self.one)), &mut registers.value);
-        self.montgomery.multiply(&mut registers.value, &registers.factor, &mut registers.scratch);
+    /// A workspace with `factor` in every lane, and room for a row to each lane.
+    fn scaler(&self, factor: &[u64]) -> (Workspace<L>, Vec<u64>) {
+        let mut workspace = self.workspace();
+        gather(self.lanes, &[factor; MAX_LANES], &mut workspace.factor);
+        (workspace, vec![0; L::LANES * self.width])
     }
 
-    /// Writes the registers' value to up to `LANES` rows.
-    fn write<'a>(&self, registers: &Registers<L>, rows: impl ExactSizeIterator<Item = &'a mut [u64]>) {
-        let (count, mut rows) = (rows.len(), rows.fuse());
-        let mut rows: [&mut [u64]; MAX_LANES] = array::from_fn(|_| rows.next().unwrap_or_default());
-        scatter(self.lanes, &registers.value, &mut rows[..count]);
+    /// Sets the workspace's value to up to `LANES` adjacent rows times its factor.
+    fn scale(&self, rows: &[u64], workspace: &mut Workspace<L>) {
+        let mut rows = rows.chunks_exact(self.width);
+        gather(self.lanes, &array::from_fn(|_| rows.next().unwrap_or(&self.one)), &mut workspace.value);
+        self.multiplier.multiply(&mut workspace.value, &workspace.factor, &mut workspace.scratch);
     }
 
-    /// Evaluates up to `LANES` chains in step. The first is the longest; the others are padded at the front.
-    fn run(&self, jobs: &mut [Job], sources: &[&Rows], squarings: u32, registers: &mut Registers<L>) {
-        let step = |lane: usize, left: usize| {
-            let chain = jobs.get(lane).map_or(&[][..], |job| job.0);
-            chain.len().checked_sub(left).and_then(|at| chain.get(at)).copied().unwrap_or(Row::IDENTITY)
+    fn row<'a>(&'a self, step: Row, sources: &[&'a Rows]) -> &'a [u64] {
+        if step == Row::IDENTITY { &self.identity } else { sources[step.source()].row(step.row()) }
+    }
+
+    /// Evaluates chains that are sorted longest first, `LANES` at a time.
+    fn run(&self, mut jobs: &mut [Job], sources: &[&Rows], squarings: u32, workspace: &mut Workspace<L>) {
+        let Workspace { value, factor, scratch } = workspace;
+        let fetch = |jobs: &[Job], left: usize| steps_at(jobs, left).for_each(|step| prefetch(self.row(step, sources)));
+        let take = |jobs: &[Job], left: usize, limbs: &mut [L::Word]| {
+            let mut rows = [&self.identity[..]; MAX_LANES];
+            rows.iter_mut().zip(steps_at(jobs, left)).for_each(|(row, step)| *row = self.row(step, sources));
+            gather(self.lanes, &rows, limbs);
         };
-        let rows = |left: usize| {
-            array::from_fn(|lane| match step(lane, left) {
-                Row::IDENTITY => &self.identity[..],
-                step => sources[step.source()].row(step.row()),
-            })
-        };
-        let length = jobs[0].0.len();
-        gather(self.lanes, &rows(length), &mut registers.value);
-        for left in (1..length).rev() {
-            for _ in 0..squarings {
-                self.montgomery.square(&mut registers.value, &mut registers.scratch);
+        while !jobs.is_empty() {
+            let batch;
+            (batch, jobs) = jobs.split_at_mut(L::LANES.min(jobs.len()));
+            let length = batch[0].steps.len();
+            take(batch, length, value);
+            for left in (1..length).rev() {
+                (0..squarings).for_each(|_| self.multiplier.square(value, scratch));
+                if steps_at(batch, left).all(|step| step == Row::IDENTITY) {
+                    continue;
+                }
+                take(batch, left, factor);
+                // What is needed next travels while this product runs.
+                if left > 1 {
+                    fetch(batch, left - 1);
+                } else if let Some(longest) = jobs.first() {
+                    let next = &jobs[..L::LANES.min(jobs.len())];
+                    fetch(next, longest.steps.len());
+                    fetch(next, longest.steps.len().saturating_sub(1));
+                }
+                self.multiplier.multiply(value, factor, scratch);
             }
-            if (0..L::LANES).any(|lane| step(lane, left) != Row::IDENTITY) {
-                gather(self.lanes, &rows(left), &mut registers.factor);
-                self.montgomery.multiply(&mut registers.value, &registers.factor, &mut registers.scratch);
-            }
+            scatter(self.lanes, value, batch.iter_mut().map(|job| &mut *job.row));
         }
-        self.write(registers, jobs.iter_mut().map(|job| &mut *job.1));
     }
 }
 
+/// Cuts jobs that are sorted longest first into tasks of whole batches.
+fn tasks<'a, 'b, L: Lanes>(mut jobs: &'a mut [Job<'b>], squarings: u32) -> Vec<&'a mut [Job<'b>]> {
+    let mut tasks = Vec::new();
+    while let Some(longest) = jobs.first() {
+        let cost = longest.steps.len().saturating_mul(squarings as usize + 1).max(1);
+        let task;
+        (task, jobs) = jobs.split_at_mut((TASK_COST.div_ceil(cost) * L::LANES).min(jobs.len()));
+        tasks.push(task);
+    }
+    tasks
+}
+
+#[allow(unsafe_code)]
 impl<L: Lanes> Arithmetic for Backend<L> {
     fn load(&self, elements: &[u8]) -> Result<Column> {
-        let (bytes, words) = (self.element_bytes, self.width);
+        let (bytes, width) = (self.element_bytes, self.width);
         assert!(elements.len().is_multiple_of(bytes), "the last element is cut short");
-        let mut column = Rows::new(elements.len() / bytes, self.width);
-        column.words_mut().par_chunks_mut(L::LANES * words).zip(elements.par_chunks(L::LANES * bytes)).for_each_init(
-            || self.registers(&self.r_squared),
-            |registers, (rows, elements)| {
-                for (row, element) in rows.chunks_exact_mut(words).zip(elements.chunks_exact(bytes)) {
-                    decode::<L>(element, row);
-                }
-                self.scale(rows, registers);
-                self.write(registers, rows.chunks_exact_mut(words));
-            },
-        );
-        Ok(Column::new(elements.len() / bytes, column))
+        let write = |rows: &mut [MaybeUninit<u64>]| {
+            rows.par_chunks_mut(L::LANES * width).zip_eq(elements.par_chunks(L::LANES * bytes)).for_each_init(
+                || self.scaler(&self.r_squared),
+                |(workspace, plain), (rows, elements)| {
+                    for (row, element) in plain.chunks_exact_mut(width).zip(elements.chunks_exact(bytes)) {
+                        decode::<L>(element, row);
+                    }
+                    self.scale(plain, workspace);
+                    scatter(self.lanes, &workspace.value, rows.chunks_mut(width));
+                },
+            );
+        };
+        let count = elements.len() / bytes;
+        // SAFETY: every row goes to `scatter`, which writes all of it.
+        Ok(Column::new(count, unsafe { Rows::new(count, width, write) }))
     }
 
     fn store(&self, column: &Column) -> Result<Vec<u8>> {
-        let (bytes, words) = (self.element_bytes, self.width);
+        let (bytes, width) = (self.element_bytes, self.width);
         let mut elements = vec![0; column.rows() * bytes];
         let rows = column.storage::<Rows>().words();
-        rows.par_chunks(L::LANES * words).zip(elements.par_chunks_mut(L::LANES * bytes)).for_each_init(
-            || (self.registers(&self.one), vec![0; L::LANES * words]),
-            |(registers, plain), (rows, elements)| {
-                self.scale(rows, registers);
-                self.write(registers, plain.chunks_exact_mut(words));
-                for (row, element) in plain.chunks_exact(words).zip(elements.chunks_exact_mut(bytes)) {
-                    // Here t is below 2p, so (t + m·p)/R is at most p.
+        rows.par_chunks(L::LANES * width).zip_eq(elements.par_chunks_mut(L::LANES * bytes)).for_each_init(
+            || self.scaler(&self.one),
+            |(workspace, plain), (rows, elements)| {
+                self.scale(rows, workspace);
+                scatter(self.lanes, &workspace.value, plain.chunks_mut(width));
+                for (row, element) in plain.chunks_exact(width).zip(elements.chunks_exact_mut(bytes)) {
+                    // The product with 1 is below R, so (t + m·p)/R is at most p.
                     encode::<L>(row, &self.modulus, element);
                 }
             },
@@ -150,19 +186,21 @@ impl<L: Lanes> Arithmetic for Backend<L> {
 
     fn chains(&self, chains: &Chains) -> Result<Column> {
         let sources: Vec<&Rows> = chains.sources().iter().map(|column| column.storage()).collect();
-        let mut column = Rows::new(chains.count(), self.width);
-        let steps = (0..chains.count()).map(|index| without_leading_identities(chains.chain(index)));
-        let mut jobs: Vec<Job> = steps.zip(column.words_mut().chunks_exact_mut(self.width)).collect();
-        jobs.sort_by_key(|job| Reverse(job.0.len()));
-        jobs.par_chunks_mut(L::LANES).for_each_init(
-            || self.registers(&self.one),
-            |registers, jobs| self.run(jobs, &sources, chains.squarings(), registers),
-        );
-        Ok(Column::new(chains.count(), column))
+        let write = |rows: &mut [MaybeUninit<u64>]| {
+            let job = |(index, row)| Job { steps: without_leading_identities(chains.chain(index)), row };
+            let mut jobs: Vec<Job> = rows.chunks_mut(self.width).enumerate().map(job).collect();
+            jobs.sort_by_key(|job| Reverse(job.steps.len()));
+            tasks::<L>(&mut jobs, chains.squarings()).into_par_iter().with_max_len(2).for_each_init(
+                || self.workspace(),
+                |workspace, jobs| self.run(jobs, &sources, chains.squarings(), workspace),
+            );
+        };
+        // SAFETY: every row belongs to a job, and `run` hands each job's row to `scatter`, which writes all of it.
+        Ok(Column::new(chains.count(), unsafe { Rows::new(chains.count(), self.width, write) }))
     }
 
     fn tile_rows(&self) -> usize {
-        rayon::current_num_threads() * CACHE_BYTES_PER_THREAD / (8 * self.width).max(256)
+        rayon::current_num_threads() * CACHE_BYTES_PER_THREAD / (size_of::<u64>() * self.width).max(256)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The product of two numbers of 2^d blocks, from three products of half the size.
 
-use super::lanes::Lanes;
+use super::lanes::{Additive, Lanes};
 use super::leaf;
 
 /// The digits of a·b, or of a² if `SQUARE`, when b must be a. Each scratch slice is twice as long as a.
@@ -69,7 +69,7 @@ fn split<L: Lanes, const H: usize, const SQUARE: bool>(
 }
 
 #[inline(always)]
-pub fn add<T: super::lanes::Additive, const H: usize>(a: &[T; H], b: &[T; H], sum: &mut [T; H]) {
+pub fn add<T: Additive, const H: usize>(a: &[T; H], b: &[T; H], sum: &mut [T; H]) {
     for k in 0..H {
         sum[k] = a[k] + b[k];
     }

@@ -1,7 +1,7 @@
 //! Schoolbook arithmetic on blocks of H limbs.
 //!
-//! The sums of a block are made in groups that fit the registers. As a group takes in one factor after another, a window
-//! of the other factors slides along, so each is loaded once.
+//! The sums of a block are made in groups that fit the registers. As a group takes in one factor after another, a
+//! window of the other factors slides along, so each is loaded once.
 
 use super::lanes::Lanes;
 
@@ -11,7 +11,7 @@ pub const MAX_DEPTH: u32 = 3;
 /// A `for` loop up to a constant, unrolled. The compiler does not unroll nests of this size unasked.
 macro_rules! unrolled {
     ($index:ident < $count:expr => $body:expr) => {
-        unrolled!($index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17)
+        unrolled!($index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11)
     };
     ($index:ident, $count:expr, $body:expr, $($value:literal)*) => {{
         const { assert!($count <= [$($value),*].len()) };
@@ -49,11 +49,15 @@ pub fn product<L: Lanes, const H: usize, const SQUARE: bool>(
         move || {
             let (b, mut below) = (if SQUARE { a } else { b }, lanes.zero());
             let digits = digits.as_flattened_mut();
+            let mut doubled = *a;
+            unrolled!(i < H => if SQUARE && double_factor {
+                doubled[i] = a[i] + a[i];
+            });
             unrolled!(group < groups::<L>(2 * H) => {
                 let first = group * const { group_size::<L>(2 * H) };
                 let mut sums = [lanes.zero(); H];
                 unrolled!(i < H => {
-                    let factor = if SQUARE && double_factor { a[i] + a[i] } else { a[i] };
+                    let factor = if SQUARE && double_factor { doubled[i] } else { a[i] };
                     unrolled!(k < group_size::<L>(2 * H) => {
                         let j = (first + k).wrapping_sub(i);
                         if j < H && (!SQUARE || i < j) {
@@ -156,7 +160,8 @@ impl<L: Lanes, const H: usize> LowBlock<L, H> {
                     unrolled!(j < H => if j < k {
                         sum = lanes.multiply_add(sum, found[j], p[k - j]);
                     });
-                    (found[k], pending) = lanes.cancel(lanes.low(sum) + (digits[k] + high + pending), p[0], self.inverse);
+                    let digit = lanes.low(sum) + (digits[k] + high + pending);
+                    (found[k], pending) = lanes.cancel(digit, p[0], self.inverse);
                     (m[k], high) = (found[k], lanes.high(sum));
                 });
                 *carry = pending + high;

@@ -1,7 +1,7 @@
 //! The Montgomery product a·b/R mod p, where R = β^n ≥ 4p.
 //!
-//! Operands and results lie in [0, 2p), because (4p² + R·p)/R ≤ 2p. With balanced limbs |m| is at most about R/2, and they
-//! lie in (−p, p).
+//! Operands and results lie in [0, 2p), because (4p² + R·p)/R ≤ 2p. With balanced limbs |m| is at most about R/2,
+//! and they lie in (−p, p).
 
 use num_bigint::BigUint;
 
@@ -146,7 +146,7 @@ impl<L: Lanes, const H: usize> Montgomery<L, H> {
         );
     }
 
-    /// Finds m block by block, and returns c. A run of 2^i blocks is multiplied into the next 2^i as soon as it is known.
+    /// Finds m block by block, and returns c. A run of 2^i blocks is multiplied into the next 2^i once it is known.
     #[inline(always)]
     fn find_m(
         &self,

@@ -72,7 +72,7 @@ fn check_product<L: Lanes>(lanes: L, multiplier: &dyn Multiplier<L>, p: &BigInt,
     };
     let check = |words: &[L::Word], products: Vec<BigInt>| {
         let mut rows = vec![0; L::LANES * width];
-        scatter(lanes, words, &mut rows.chunks_mut(width).collect::<Vec<_>>());
+        scatter(lanes, words, rows.chunks_mut(width));
         for (row, product) in rows.chunks(width).zip(products) {
             let row: Vec<i64> = row.iter().map(|&bits| L::from_bits(bits)).collect();
             let found = value::<L>(row.iter().copied());

@@ -1,7 +1,7 @@
 //! Four lanes of AVX2 with FMA. Every number is an integer held exactly in a double.
 //!
-//! Two fused multiply-adds split a product of 43-bit limbs exactly. That is four instructions, spread over the
-//! multipliers and the adders, where the integer multiplier's 32 bits would take more than five.
+//! Two fused multiply-adds split a product of 43-bit limbs exactly. With the sums that is four instructions, spread
+//! over the multipliers and the adders. The 32-bit integer multiplier needs more than five for as many bits.
 
 #![allow(unsafe_code)]
 
