@@ -11,7 +11,7 @@ pub const MAX_DEPTH: u32 = 3;
 /// A `for` loop up to a constant, unrolled. The compiler does not unroll nests of this size unasked.
 macro_rules! unrolled {
     ($index:ident < $count:expr => $body:expr) => {
-        unrolled!($index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11)
+        unrolled!($index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17)
     };
     ($index:ident, $count:expr, $body:expr, $($value:literal)*) => {{
         const { assert!($count <= [$($value),*].len()) };
