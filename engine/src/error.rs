@@ -1,5 +1,10 @@
 //! Why a job ended without a verdict.
 
+use std::any::Any;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
 /// Why a job ended without a verdict.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -12,17 +17,42 @@ pub enum Error {
     Usage(String),
     #[error("cannot use a temporary file in {folder} (TMPDIR chooses another place): {0}", folder = std::env::temp_dir().display())]
     Scratch(std::io::Error),
+    #[error("cannot use the checkpoint {}: {source}. The shards that it has are kept", folder.display())]
+    Checkpoint { folder: PathBuf, source: std::io::Error },
+    /// What another machine met.
+    #[error("{message}")]
+    Remote { kind: ErrorKind, message: String },
+    /// A stage ran to its end but for these shards, which were given up.
+    #[error("shards were not run: {}", .0.join("; "))]
+    Lost(Vec<String>),
     /// The engine caught itself in a fault.
     #[error("internal error, so no verdict is given: {0}")]
     Internal(String),
 }
 
+/// Whose fault an error is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    Input,
+    Device,
+    Usage,
+    Other,
+}
+
 impl Error {
-    pub fn is_interruption(&self) -> bool {
-        matches!(
-            self,
-            Error::Input(proofmill_formats::Error::Interrupted) | Error::Kernel(proofmill_kernels::Error::Interrupted)
-        )
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Error::Input(_) => ErrorKind::Input,
+            Error::Kernel(_) => ErrorKind::Device,
+            Error::Usage(_) => ErrorKind::Usage,
+            Error::Remote { kind, .. } => *kind,
+            Error::Scratch(_) | Error::Checkpoint { .. } | Error::Lost(_) | Error::Internal(_) => ErrorKind::Other,
+        }
+    }
+
+    pub fn panicked(panic: Box<dyn Any + Send>) -> Self {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Error::Internal(message.unwrap_or("a thread failed").to_owned())
     }
 }
 

@@ -21,7 +21,7 @@ impl Flaw {
         Self { place: String::new(), cause: cause.to_string() }
     }
 
-    fn within(mut self, step: fmt::Arguments) -> Self {
+    pub(crate) fn within(mut self, step: fmt::Arguments) -> Self {
         self.place.insert_str(0, &step.to_string());
         self
     }

@@ -3,8 +3,10 @@
 pub mod electionguard;
 mod error;
 pub mod json;
+pub mod record_table;
 pub mod sink;
 pub mod source;
 pub mod table;
+pub mod verdicts;
 
 pub use error::{Error, Result};

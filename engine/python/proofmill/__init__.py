@@ -1,7 +1,7 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
 from proofmill._native import VERSION as __version__
-from proofmill.api import Backend, Progress, generate, verify
+from proofmill.api import Backend, Converted, Progress, convert, generate, verify
 from proofmill.errors import DeviceError, InputError, ProofmillError, UsageError
 from proofmill.hardware import Devices, Gpu, Obstacle, devices
 from proofmill.report import Check, DeviceWork, Failure, MoreFailures, Report, Status, Verdict
@@ -9,6 +9,7 @@ from proofmill.report import Check, DeviceWork, Failure, MoreFailures, Report, S
 __all__ = [
     "Backend",
     "Check",
+    "Converted",
     "DeviceError",
     "DeviceWork",
     "Devices",
@@ -24,6 +25,7 @@ __all__ = [
     "UsageError",
     "Verdict",
     "__version__",
+    "convert",
     "devices",
     "generate",
     "verify",

@@ -1,10 +1,58 @@
 from collections.abc import Callable
 from os import PathLike
+from typing import TypeAlias
+
+_Path: TypeAlias = str | PathLike[str]
+_Progress: TypeAlias = Callable[[str], object] | None
 
 VERSION: str
+BUILD: str
+"""The version and a fingerprint of the sources. Only equal builds can work on one job."""
 
-def verify(path: str | PathLike[str], options: str, progress: Callable[[str], object] | None) -> str: ...
-def generate(out: str | PathLike[str], recipe: str, options: str, progress: Callable[[str], object] | None) -> str: ...
+class Parcel:
+    """A shard on its way to a worker."""
+
+    @property
+    def id(self) -> int: ...
+    @property
+    def stage(self) -> int:
+        """Parcels with the same stage have the same task."""
+    @property
+    def name(self) -> str: ...
+    @property
+    def resident_bytes(self) -> int:
+        """The bytes of content in `by_reference`: a tar's members have no place that a worker could read."""
+    def task(self) -> bytes: ...
+    def by_reference(self) -> bytes:
+        """The shard as descriptors of its files."""
+    def by_value(self) -> bytes:
+        """The shard with its files' bytes."""
+
+class Queue:
+    """A job's shards. One may go to any number of workers: only the first reply counts."""
+
+    def take(self, seconds: float) -> Parcel | None:
+        """The next shard, or None if none is ready in time or the job has ended."""
+    def finish(self, id: int, node: str, reply: bytes) -> None: ...
+    def abandon(self, id: int, reason: str) -> None:
+        """Give a shard up. The verdict is then at best incomplete, and a warning names the shard."""
+
+class Outpost:
+    """A worker's threads and GPUs. `options` is JSON with `backend`, `threads` and `devices`."""
+
+    def __init__(self, options: str) -> None: ...
+    @property
+    def slots(self) -> int:
+        """How many calls of `run` should be under way at once."""
+    def run(self, task: bytes, shard: bytes) -> bytes | None:
+        """The reply for `Queue.finish`, or None if this machine does not have the very files that the shard names."""
+
+def verify(path: _Path, options: str, progress: _Progress) -> str: ...
+def remotely(job: str, path: _Path, options: str, progress: _Progress, scheduler: Callable[[Queue], object]) -> str:
+    """`scheduler` is called on this thread until the job ends, and should return within a tenth of a second."""
+
+def convert(path: _Path, out: _Path, options: str, progress: _Progress) -> str: ...
+def generate(out: _Path, recipe: str, options: str, progress: _Progress) -> str: ...
 def devices() -> str: ...
 def time_kernels(bits: int, rows: int, options: str) -> str: ...
 def multiply_ceilings() -> str: ...

@@ -1,4 +1,4 @@
-"""Verifying and generating records. Both release the GIL, and stop with KeyboardInterrupt on Ctrl-C."""
+"""Verifying, converting and generating records. All release the GIL, and stop with KeyboardInterrupt on Ctrl-C."""
 
 import json
 import os
@@ -36,13 +36,18 @@ def verify(
     exact: bool = False,
     allow_weak_group: bool = False,
     failures: StrPath | None = None,
+    verdicts: StrPath | None = None,
+    checkpoint: StrPath | None = None,
+    ray: bool | str = False,
+    shard_bytes: int | None = None,
     progress: Callable[[Progress], object] | None = None,
 ) -> Report:
-    """Audit the record in a folder, a zip or a tar.
+    """Audit the record in a folder, a zip, a tar or a converted table.
 
     `devices` picks GPUs by ordinal. `exact` checks every element and equation alone, and gives the same report.
-    `failures` is where the failures after the first 10,000 go, instead of a temporary file. `progress` is called ten
-    times a second, on this thread.
+    `failures` is where the failures after the first 10,000 go, instead of a temporary file, and `verdicts` is where a
+    table with a verdict for each ballot goes. `checkpoint` is a folder that keeps finished shards for a later run.
+    `ray` is True for an embedded Ray, or a cluster's address. `progress` is called ten times a second, on this thread.
 
     Raises a `ProofmillError` if nothing could be judged.
     """
@@ -52,9 +57,34 @@ def verify(
         "devices": list(devices),
         "exact": exact,
         "allow_weak_group": allow_weak_group,
-        "failures": None if failures is None else os.fspath(failures),
+        "failures": failures,
+        "verdicts": verdicts,
+        "checkpoint": checkpoint,
+        "shard_bytes": shard_bytes,
     }
-    return Report.from_json(_native.verify(path, json.dumps(options), _decoding(progress)))
+    if ray is not False:
+        import proofmill_cluster
+
+        address, watch = None if ray is True else ray, _decoding(progress) or (lambda _: None)
+        return Report.from_json(proofmill_cluster.run("verify", os.fspath(path), options, address, watch))
+    return Report.from_json(_native.verify(path, json.dumps(options, default=os.fspath), _decoding(progress)))
+
+
+@dataclass(frozen=True)
+class Converted:
+    format: str
+    ballots: int
+    """Ballots that became rows."""
+    files: int
+    """Files that were kept byte for byte: the metadata, openings and malformed ballots."""
+
+
+def convert(
+    record: StrPath, out: StrPath, *, threads: int | None = None, progress: Callable[[Progress], object] | None = None
+) -> Converted:
+    """Write a record as one table, which `verify` gives the same verdict. `out` ends in `.arrow` or `.parquet`."""
+    options = json.dumps({"backend": "cpu", "threads": threads})
+    return Converted(**json.loads(_native.convert(record, out, options, _decoding(progress))))
 
 
 def generate(

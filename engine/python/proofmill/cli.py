@@ -46,6 +46,13 @@ def _generate(**options: Any) -> int:
     return 0
 
 
+def _convert(**options: Any) -> int:
+    with progress_bar() as progress:
+        done = proofmill.convert(progress=progress, **options)
+    _print([f"{done.format}: {done.ballots:,} ballots as rows, and {done.files:,} files as they were"])
+    return 0
+
+
 def _devices(as_json: bool) -> int:
     devices = proofmill.devices()
     _print(json.dumps(asdict(devices), indent=2).splitlines() if as_json else summary.device_lines(devices))
@@ -95,11 +102,21 @@ def _parser() -> argparse.ArgumentParser:
 
     verify = command("verify", _verify, "audit an ElectionGuard record")
     verify.epilog, verify.formatter_class = EXIT_HELP, argparse.RawDescriptionHelpFormatter
-    verify.add_argument("path", metavar="PATH", help="a folder, a zip or a tar (plain, gzip, xz, zstd)")
+    verify.add_argument("path", metavar="PATH", help="a folder, a zip, a tar (plain, gzip, xz, zstd) or a table")
     json_flag(verify)
     verify.add_argument("--exact", action="store_true", help="check every element and equation alone; slower")
     verify.add_argument("--allow-weak-group", action="store_true", help="do not hold a small group against a record")
     verify.add_argument("--failures", metavar="FILE", help="where failures after the first 10,000 go")
+    verify.add_argument("--verdicts", metavar="FILE", help="write a verdict for each ballot: .parquet or .arrow")
+    verify.add_argument("--checkpoint", metavar="DIR", help="keep finished shards there, and reuse those it has")
+    about = "run on the Ray cluster whose head is at HOST:PORT, or with no address on an embedded Ray"
+    verify.add_argument("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help=about)
+    number(verify, "--shard-bytes", None, "bytes of files in a shard (default: 10 to 64 MiB, by dialect)")
+
+    convert = command("convert", _convert, "write a record as one Arrow or Parquet table", computes=False)
+    convert.add_argument("record", metavar="RECORD")
+    convert.add_argument("out", metavar="OUT", help="a new .arrow or .parquet file")
+    number(convert, "--threads", None, "CPU threads (default: all cores)")
 
     generate = command("generate", _generate, "write a test record")
     generate.add_argument("kind", metavar="KIND", help="electionguard-1.0 or electionguard-2.0")

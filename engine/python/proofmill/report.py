@@ -35,6 +35,7 @@ class MoreFailures:
 
 @dataclass(frozen=True)
 class DeviceWork:
+    node: str | None
     name: str
     backend: str
     shards: int
@@ -57,6 +58,7 @@ class Report:
     warnings: list[str]
     result: dict[str, dict[str, int]] | None
     devices: list[DeviceWork]
+    shards_reused: int
     seconds: float
     reading_seconds: float
 

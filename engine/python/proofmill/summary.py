@@ -25,19 +25,22 @@ def report_lines(report: Report) -> Iterator[str]:
     yield "Counts    " + ", ".join(f"{name} {count:,}" for name, count in report.counts.items())
     if report.result is not None:
         yield from _section("Tally" if report else "Tally, as claimed (not proven)", _tally(report.result))
-    yield from _section("No verdict here proves", (f"- {limit}" for limit in report.limits))
+    yield from _section("What no verdict proves", (f"- {limit}" for limit in report.limits))
     yield from _section("Warnings", (f"- {warning}" for warning in report.warnings))
     yield from _section("Not checked", _checks(report, "not_checked"))
     yield from _section("Failed checks", _checks(report, "failed"))
     yield from _section("Failures", _failures(report))
     yield ""
     passed = sum(check.status == "passed" for check in report.checks)
-    devices = ", ".join(device.name for device in report.devices) or "no device"
-    yield f"{passed} of {len(report.checks)} checks passed, in {duration(report.seconds)} on {devices}."
+    yield f"{passed} of {len(report.checks)} checks passed, in {duration(report.seconds)}. Shards:"
+    for work in report.devices:
+        yield f"  {work.shards:,} on {work.name}" + (f" of {work.node}" if work.node else "")
+    if report.shards_reused:
+        yield f"  {report.shards_reused:,} from the checkpoint"
     if report.seconds > 1 and report.reading_seconds > 0.6 * report.seconds:
         yield (
             f"Reading was the limit: it took {min(1.0, report.reading_seconds / report.seconds):.0%} of the time."
-            " A folder or a zip on a fast disk is read on all cores."
+            " A folder, a zip or an Arrow table on a fast disk is read on all cores."
         )
     yield HEADLINES[report.verdict]
 

@@ -1,12 +1,16 @@
 //! The native module. Options come in and results go out as JSON, which the Python package gives types.
 
+mod cluster;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use proofmill_engine::job::{Machine, Monitor, Session};
-use proofmill_engine::{self as engine, Error, benchmark, electionguard};
+use proofmill_engine::job::{Machine, Monitor, Remote, Session};
+use proofmill_engine::{self as engine, Error, ErrorKind, benchmark, electionguard};
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,11 +25,11 @@ const POLL: Duration = Duration::from_millis(100);
 
 fn raise(error: Error) -> PyErr {
     let message = error.to_string();
-    match error {
-        Error::Input(_) => InputError::new_err(message),
-        Error::Kernel(_) => DeviceError::new_err(message),
-        Error::Usage(_) => UsageError::new_err(message),
-        Error::Scratch(_) | Error::Internal(_) => ProofmillError::new_err(message),
+    match error.kind() {
+        ErrorKind::Input => InputError::new_err(message),
+        ErrorKind::Device => DeviceError::new_err(message),
+        ErrorKind::Usage => UsageError::new_err(message),
+        ErrorKind::Other => ProofmillError::new_err(message),
     }
 }
 
@@ -46,13 +50,29 @@ fn run<T: Serialize + Send>(
     progress: Option<Bound<PyAny>>,
     job: impl FnOnce(&Arc<Monitor>) -> engine::Result<T> + Send,
 ) -> PyResult<String> {
-    let (monitor, caller) = (Arc::new(Monitor::default()), thread::current());
-    let (finished, done) = std::sync::mpsc::channel::<()>();
+    let pause = || {
+        py.detach(|| thread::park_timeout(POLL));
+        Ok(())
+    };
+    supervise(py, &Arc::default(), progress, pause, job)
+}
+
+/// The same, calling `wait` again and again until the job ends.
+fn supervise<T: Serialize + Send>(
+    py: Python,
+    monitor: &Arc<Monitor>,
+    progress: Option<Bound<PyAny>>,
+    wait: impl Fn() -> PyResult<()>,
+    job: impl FnOnce(&Arc<Monitor>) -> engine::Result<T> + Send,
+) -> PyResult<String> {
+    let (caller, finished) = (thread::current(), AtomicBool::new(false));
     let watch = || -> PyResult<()> {
-        while done.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {
-            py.detach(|| thread::park_timeout(POLL));
+        let mut reported = Instant::now();
+        while !finished.load(Ordering::Acquire) {
+            wait()?;
             py.check_signals()?;
-            if let Some(progress) = &progress {
+            if let Some(progress) = progress.as_ref().filter(|_| reported.elapsed() >= POLL) {
+                reported = Instant::now();
                 progress.call1((to_json(&monitor.progress())?,))?;
             }
         }
@@ -60,15 +80,15 @@ fn run<T: Serialize + Send>(
     };
     thread::scope(|scope| {
         let worker = scope.spawn(|| {
-            let result = job(&monitor);
-            drop(finished);
+            let result = catch_unwind(AssertUnwindSafe(|| job(monitor)));
+            finished.store(true, Ordering::Release);
             caller.unpark();
             result
         });
         let watched = watch().inspect_err(|_| monitor.stop());
-        let result = py.detach(|| worker.join());
+        let result = py.detach(|| worker.join()).flatten();
         watched?;
-        to_json(&result.unwrap_or_else(|_| Err(Error::Internal("the job panicked".to_owned()))).map_err(raise)?)
+        to_json(&result.unwrap_or_else(|panic| Err(Error::panicked(panic))).map_err(raise)?)
     })
 }
 
@@ -82,6 +102,58 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = engine::VERSION;
+    #[pymodule_export]
+    const BUILD: &str = engine::BUILD;
+    #[pymodule_export]
+    use super::cluster::{Outpost, Parcel, Queue};
+
+    /// A panic is caught and becomes an error with its message, so it need not be printed as well.
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        if std::env::var_os("RUST_BACKTRACE").is_none() {
+            std::panic::set_hook(Box::new(|_| {}));
+        }
+        Ok(())
+    }
+
+    /// Runs the job of this name with its shards going to `scheduler`, which is called with the queue until it ends.
+    #[pyfunction]
+    fn remotely(
+        py: Python,
+        job: &str,
+        path: PathBuf,
+        options: &str,
+        progress: Option<Bound<PyAny>>,
+        scheduler: Bound<PyAny>,
+    ) -> PyResult<String> {
+        let monitor = Arc::new(Monitor::default());
+        let (remote, queue) = Remote::new(monitor.stop_flag());
+        let queue = Bound::new(py, Queue(queue))?;
+        supervise(
+            py,
+            &monitor,
+            progress,
+            || scheduler.call1((&queue,)).map(drop),
+            |monitor| {
+                let session = Session::new(from_json(options)?, Arc::clone(monitor), Box::new(remote))?;
+                match job {
+                    "verify" => engine::verify(&path, &session),
+                    _ => Err(Error::Usage(format!("there is no job \"{job}\""))),
+                }
+            },
+        )
+    }
+
+    #[pyfunction]
+    fn convert(
+        py: Python,
+        path: PathBuf,
+        out: PathBuf,
+        options: &str,
+        progress: Option<Bound<PyAny>>,
+    ) -> PyResult<String> {
+        run(py, progress, |monitor| engine::convert(&path, &out, &machine(options, monitor)?, monitor))
+    }
 
     #[pyfunction]
     fn verify(py: Python, path: PathBuf, options: &str, progress: Option<Bound<PyAny>>) -> PyResult<String> {

@@ -50,7 +50,7 @@ impl<'a> BallotProofs<'a> {
             let (limit, stated) = (batch.rules[contest]?.limit, values(&contests.proof, contest));
             match generation {
                 // Placeholders bring the total to exactly L.
-                Generation::V1 => Some(vec![limit]),
+                Generation::V1 => (stated.len() == 1).then(|| vec![limit]),
                 // Any distinct values up to L prove the limit.
                 Generation::V1_91 => {
                     (stated.iter().all_unique() && stated.iter().all(|&j| j <= limit)).then(|| stated.into())
@@ -146,7 +146,7 @@ impl<'a> BallotProofs<'a> {
         let in_group = proof.map(|proof| proof.commitments_in_group);
         findings.judge(LIMIT_MEMBERS, in_group, because("a commitment is not in the group"));
         let reason = "the challenge is not the hash of the total and the commitments";
-        findings.judge(LIMIT_CHALLENGE, proof.and_then(|proof| proof.challenge), because(reason));
+        findings.judge(LIMIT_CHALLENGE, proof.and_then(|proof| Some(proof.challenge? && proof.sum)), because(reason));
         findings.judge(LIMIT_A, proof.and_then(|proof| proof.equations[0]), because("g^v is not a·A^c"));
         findings.judge(LIMIT_B, proof.and_then(|proof| proof.equations[1]), because("g^(L·c)·K^v is not b·B^c"));
     }

@@ -19,7 +19,7 @@ impl Batch<'_> {
         });
         findings.flaw(STYLE, self.style_flaw(ballot), || self.ballot_name(ballot));
         if generation == Generation::V2 {
-            findings.pass_if(PREENCRYPTED, !self.ballots.preencrypted.value(ballot));
+            findings.pass_if(PREENCRYPTED, !self.ballots.preencrypted.value(ballot), || self.ballot_name(ballot));
             return;
         }
 
@@ -48,10 +48,13 @@ impl Batch<'_> {
         if let Some(id) = rows.clone().map(|row| contests.id.value(row)).duplicates().next() {
             return Some(format!("contest {id} occurs twice"));
         }
+        let ordered = self.election.setting.generation() != Generation::V1;
         let contest_flaw = |row: usize| {
             let flaw = match self.rules[row].filter(|rules| style.districts.contains(&rules.district)) {
                 None => format!("it is not in style {name}"),
-                Some(rules) if rules.order != contests.order.value(row) => "its sequence order is wrong".to_owned(),
+                Some(rules) if ordered && rules.order != contests.order.value(row) => {
+                    "its sequence order is wrong".to_owned()
+                }
                 Some(rules) => self.selections_flaw(row, rules)?,
             };
             Some(format!("contest {}: {flaw}", contests.id.value(row)))
@@ -69,15 +72,16 @@ impl Batch<'_> {
         if let Some(id) = rows.clone().map(|row| selections.id.value(row)).duplicates().next() {
             return Some(format!("selection {id} occurs twice"));
         }
-        let has_placeholders = self.election.setting.generation() == Generation::V1;
+        // Only dialect 1.0 hashes a selection's id. Later, its order is all that ties a vote to its label.
+        let v1 = self.election.setting.generation() == Generation::V1;
         let mut real = 0;
         for row in rows {
             let id = selections.id.value(row);
             match (rules.selections.get(id), selections.placeholder.value(row)) {
-                (None, true) if has_placeholders => {}
+                (None, true) if v1 => {}
                 (None, _) => return Some(format!("the manifest has no selection {id}")),
                 (Some(_), true) => return Some(format!("selection {id} is marked as a placeholder")),
-                (Some(rules), false) if rules.order == selections.order.value(row) => real += 1,
+                (Some(rules), false) if v1 || rules.order == selections.order.value(row) => real += 1,
                 (Some(_), false) => return Some(format!("the sequence order of selection {id} is wrong")),
             }
         }

@@ -1,9 +1,10 @@
 //! The stage that reads every ballot: its checks, its part of the tally, and what the merge must know about it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use arrow_array::Array;
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 use proofmill_formats::electionguard::{
     Ballot, Ballots, Ciphertext, ContestData, Opening, Part, SealedContest, SealedSelection, State, Unreadable,
     classify,
@@ -18,7 +19,7 @@ use super::checks::FORMAT;
 use super::election::{ContestRules, Election};
 use crate::Result;
 use crate::job::{Shard, Stage, Worker};
-use crate::report::Findings;
+use crate::report::{Findings, Item};
 use crate::statement::{Layout, Row};
 
 /// Tells elements apart: 128 bits of their SHA-256.
@@ -28,9 +29,9 @@ pub fn fingerprint(element: &[u8]) -> Fingerprint {
     *Sha256::digest(element).first_chunk().expect("a digest has 32 bytes")
 }
 
-/// Its members are the files of ballots and of their openings.
-#[derive(Serialize)]
-pub struct BallotStage<'a>(pub &'a Election);
+/// Its members are the files of ballots and of their openings, and batches of ballots from a table.
+#[derive(Serialize, Deserialize)]
+pub struct BallotStage<'a>(pub Cow<'a, Election>);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Partial {
@@ -81,30 +82,46 @@ impl Stage for BallotStage<'_> {
         let files = shard.parse(|path, bytes| {
             let (root, part) = classify(path).unwrap_or(("", Part::Ballot));
             let read = match part {
-                Part::Opened => syntax.opened_ballot(path, bytes).map(Either::Right),
-                _ => syntax.ballot(path, bytes).map(Either::Left),
+                Part::Rows => Ok(File::Rows(Box::new(syntax.ballot_rows(path, bytes)?.1))),
+                Part::Opened => syntax.opened_ballot(path, bytes).map(File::Opening),
+                _ => syntax.ballot(path, bytes).map(File::Ballot),
             };
-            read.map_err(|Unreadable { name, flaw }| (part, name, format!("{}: {flaw}", &path[root.len()..])))
+            let malformed =
+                |Unreadable { name, flaw }| File::Malformed(part, name, format!("{}: {flaw}", &path[root.len()..]));
+            Ok::<_, crate::Error>(read.unwrap_or_else(malformed))
         })?;
-        let mut partial = Partial::default();
-        let mut rows: Vec<Ballot> = Vec::new();
+        let (mut partial, mut rows, mut batches) = (Partial::default(), Vec::new(), Vec::new());
         for file in files {
-            match file {
-                Ok(Either::Left(ballot)) => rows.push(ballot),
-                Ok(Either::Right(opening)) => partial.openings.push(opening),
-                Err((part, name, reason)) => {
+            match file? {
+                File::Ballot(ballot) => rows.push(ballot),
+                File::Rows(ballots) => batches.push(*ballots),
+                File::Opening(opening) => partial.openings.push(opening),
+                File::Malformed(part, name, reason) => {
                     partial.has_unreadable_ballot |= part == Part::Ballot;
                     partial.has_unreadable_opening |= part == Part::Opened;
-                    partial.findings.judge(FORMAT, false, || (name, reason));
-                    continue;
+                    partial.findings.judge(FORMAT, false, || (Item::subject(&name), reason));
                 }
             }
-            partial.findings.pass(FORMAT);
         }
-        let ballots = Ballots::new(&rows, syntax.element_bytes);
+        batches.push(Ballots::new(&rows, syntax.element_bytes));
         drop(rows);
-        Batch::new(self.0, &ballots).check(worker, partial)
+        let ballots = Ballots::concatenate(batches, syntax)?;
+        partial.findings.pass(FORMAT, ballots.rows() + partial.openings.len());
+        Batch::new(&self.0, &ballots).check(worker, partial)
     }
+
+    fn items(partial: &Partial) -> Option<usize> {
+        Some(partial.ballots.len())
+    }
+}
+
+/// A member, read.
+enum File {
+    Ballot(Ballot),
+    Rows(Box<Ballots>),
+    Opening(Opening),
+    /// With the ballot's name and the cause.
+    Malformed(Part, String, String),
 }
 
 impl<'a> Batch<'a> {
@@ -196,19 +213,18 @@ impl<'a> Batch<'a> {
         self.ballots.contests.of(ballot).map(contest).collect_vec()
     }
 
-    /// How a failure names a ballot, a contest on it, and a selection in that.
-    pub fn ballot_name(&self, ballot: usize) -> String {
-        self.ballots.id.value(ballot).to_owned()
+    pub fn ballot_name(&self, ballot: usize) -> Item {
+        Item::subject(self.ballots.id.value(ballot))
     }
 
-    pub fn contest_name(&self, contest: usize) -> String {
+    pub fn contest_name(&self, contest: usize) -> Item {
         let contests = &self.ballots.contests;
-        format!("{} / {}", self.ballot_name(contests.owner(contest)), contests.items.id.value(contest))
+        self.ballot_name(contests.owner(contest)).part(contests.items.id.value(contest))
     }
 
-    pub fn selection_name(&self, selection: usize) -> String {
+    pub fn selection_name(&self, selection: usize) -> Item {
         let selections = &self.ballots.contests.items.selections;
-        format!("{} / {}", self.contest_name(selections.owner(selection)), selections.items.id.value(selection))
+        self.contest_name(selections.owner(selection)).part(selections.items.id.value(selection))
     }
 }
 

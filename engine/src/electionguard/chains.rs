@@ -14,7 +14,7 @@ use super::hash::Item::{Small, Text};
 use super::hash::{TextHash, keyed};
 use super::ledger::Ledger;
 use crate::Result;
-use crate::report::Audit;
+use crate::report::{Audit, Item};
 
 /// The code seed of a device's first ballot, in 1.0.
 pub fn first_seed(h: TextHash, device: &Device) -> Word {
@@ -61,7 +61,9 @@ pub fn check(setting: &Setting, ledger: &Ledger, chains: &[Chain], tallied: bool
                 }
                 None => ((!ledger.has_gaps).then_some(false), "it is not in the record, but in the chain of device"),
             };
-            audit.with(|findings| findings.judge(CHAIN, follows, || (id, format!("{reason} {}", chain.device))))?;
+            audit.with(|findings| {
+                findings.judge(CHAIN, follows, || (Item::subject(id), format!("{reason} {}", chain.device)))
+            })?;
             previous = ballot.map(|ballot| ballot.code);
         }
         let closed = previous.and_then(|last| match chain.closing_hash {
@@ -78,7 +80,7 @@ pub fn check(setting: &Setting, ledger: &Ledger, chains: &[Chain], tallied: bool
             Some(_) => (Some(false), "it is listed more than once in the chains"),
             None => (tallied.then_some(false), "it is in no device's chain"),
         };
-        audit.with(|findings| findings.judge(CHAIN, passed, || (id, reason)))?;
+        audit.with(|findings| findings.judge(CHAIN, passed, || (Item::subject(id), reason)))?;
     }
     Ok(())
 }

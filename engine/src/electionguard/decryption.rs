@@ -16,7 +16,7 @@ use super::ballots::{Fingerprint, fingerprint};
 use super::checks::*;
 use super::election::{Election, Setting};
 use super::transcript::Pair;
-use crate::report::{CheckId, Findings};
+use crate::report::{CheckId, Findings, Item};
 use crate::statement::{Base, EquationId, Outcome, Row, Statement, Term, scalar};
 
 /// The checks under which the tally's decryptions are reported, or an opened ballot's.
@@ -74,7 +74,7 @@ pub struct Decryptions<'a> {
     recovery_keys: HashMap<(usize, usize), EquationId>,
     /// The Lagrange coefficients, by the present guardians' x.
     lagrange: HashMap<Vec<u32>, Option<Vec<BigUint>>>,
-    pending: Vec<(String, Pending<'a>)>,
+    pending: Vec<(Item, Pending<'a>)>,
 }
 
 /// w_l = ∏ x_m / (x_m − x_l) over m ≠ l, for each l. Nothing if two x are the same.
@@ -99,7 +99,7 @@ impl<'a> Decryptions<'a> {
 
     pub fn selection(
         &mut self,
-        (item, numbering): (&str, &Numbering),
+        (item, numbering): (&Item, &Numbering),
         ciphertext: &'a Ciphertext,
         opened: &'a OpenedSelection,
         findings: &mut Findings,
@@ -118,11 +118,11 @@ impl<'a> Decryptions<'a> {
             let m = self.statement.equation(None, m_to_the(&BigUint::one()));
             return self.defer(item, Pending::Joint(numbering.proof, proof, ciphertext, first, m));
         }
-        findings.flaw(SHARES, self.shares_flaw(&opened.shares), || item.to_owned());
+        findings.flaw(SHARES, self.shares_flaw(&opened.shares), || item);
         let mut factors = vec![value];
         for share in &opened.shares {
             factors.push(self.share(
-                (&format!("{item} / guardian {}", share.guardian), numbering),
+                (&item.part(format_args!("guardian {}", share.guardian)), numbering),
                 ciphertext,
                 big_a,
                 share,
@@ -133,15 +133,15 @@ impl<'a> Decryptions<'a> {
     }
 
     /// a = g^v·K^c and b = C0^v·β^c.
-    pub fn contest_data(&mut self, (item, numbering): (&str, &Numbering), data: &'a OpenedData) {
+    pub fn contest_data(&mut self, (item, numbering): (&Item, &Numbering), data: &'a OpenedData) {
         let ([c0, beta], c) =
             ([&data.restated.c0, &data.beta].map(|x| self.statement.element(x)), scalar(&data.proof.challenge));
         let first = self.equal_logs(&data.proof, vec![(self.key, c.clone())], c0, [(beta.into(), c)]);
         self.defer(item, Pending::Data(numbering.data, data, first));
     }
 
-    fn defer(&mut self, item: &str, pending: Pending<'a>) {
-        self.pending.push((item.to_owned(), pending));
+    fn defer(&mut self, item: &Item, pending: Pending<'a>) {
+        self.pending.push((item.clone(), pending));
     }
 
     /// a = g^v·(the key's terms) and b = base^v·(the image's terms).
@@ -187,7 +187,7 @@ impl<'a> Decryptions<'a> {
     /// Returns M_i. What cannot be stated for want of a guardian has failed [`SHARES`] or [`GUARDIANS`].
     fn share(
         &mut self,
-        (item, numbering): (&str, &Numbering),
+        (item, numbering): (&Item, &Numbering),
         ciphertext: &'a Ciphertext,
         big_a: Row,
         share: &'a Share,
@@ -212,7 +212,7 @@ impl<'a> Decryptions<'a> {
                 self.commitments[i].iter().map(|&key| Base::from(key)).zip(exponents).collect_vec()
             };
             let (item, c) =
-                (format!("{item} / part of {}", part.guardian), group.negate(&scalar(&part.proof.challenge)));
+                (item.part(format_args!("part of {}", part.guardian)), group.negate(&scalar(&part.proof.challenge)));
             let (key, key_to_the_c) = (key_to_the(BigUint::one()), key_to_the(c.clone()));
             let key = *self.recovery_keys.entry((i, l)).or_insert_with(|| self.statement.equation(None, key));
             self.defer(&item, Pending::RecoveryKey(&part.key, key));

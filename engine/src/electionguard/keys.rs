@@ -1,7 +1,9 @@
 //! The guardians' Schnorr proofs, and the joint key.
 
+use std::borrow::Cow;
+
 use proofmill_formats::electionguard::Generation;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::checks::*;
 use super::election::Setting;
@@ -11,8 +13,8 @@ use crate::report::Findings;
 use crate::statement::{Layout, scalar};
 
 /// A stage of one shard, whose only member is empty.
-#[derive(Serialize)]
-pub struct Keys<'a>(pub &'a Setting);
+#[derive(Serialize, Deserialize)]
+pub struct Keys<'a>(pub Cow<'a, Setting>);
 
 impl Stage for Keys<'_> {
     const NAME: &'static str = "checking keys";
@@ -25,7 +27,7 @@ impl Stage for Keys<'_> {
 
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Findings> {
         shard.parse(|_, _| ())?;
-        let Setting { group, context, guardians, .. } = self.0;
+        let Setting { group, context, guardians, .. } = &*self.0;
         let generation = self.0.generation();
         let (mut statement, g) = self.0.statement();
         let mut rows = Vec::new();

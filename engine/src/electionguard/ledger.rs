@@ -11,7 +11,7 @@ use super::ballots::{Fingerprint, Partial, Summary};
 use super::checks::*;
 use super::election::Rules;
 use crate::Result;
-use crate::report::{Audit, CheckId, Findings};
+use crate::report::{Audit, CheckId, Findings, Item};
 use crate::spool::{Sorter, Spool, Ticket};
 
 /// What the ballot stage leaves. Memory grows with the ballots, but not with their selections.
@@ -61,6 +61,9 @@ impl Default for Ledger {
 impl Ledger {
     pub fn merge(&mut self, partial: Partial, group: &Group, audit: &mut Audit) -> Result<()> {
         audit.add(partial.findings)?;
+        for Summary { id, state, code, .. } in &partial.ballots {
+            audit.enrol(id, state.name(), code)?;
+        }
         let first = self.ballots.len();
         self.ballots.extend(partial.ballots);
         self.contests += partial.contests;
@@ -129,7 +132,7 @@ impl Ledger {
                 (_, [_]) => (None, ""),
                 _ => (Some(false), "it is opened more than once"),
             };
-            findings.judge(OPENED_SET, passed, || (id, reason));
+            findings.judge(OPENED_SET, passed, || (Item::subject(id), reason));
         }
         pairs
     }
@@ -151,8 +154,8 @@ fn judge_repeats<'a, Key: PartialEq + Clone>(
         entries.sort_unstable();
         for (index, &(id, slot)) in entries.iter().enumerate() {
             let item = || match slot.map(|slot| &rules.slots[slot as usize]) {
-                Some((contest, selection)) => format!("{id} / {contest} / {selection}"),
-                None => id.to_owned(),
+                Some((contest, selection)) => Item::subject(id).part(contest).part(selection),
+                None => Item::subject(id),
             };
             let describe = || (item(), reason(entries[usize::from(index == 0)].0));
             audit.with(|findings| findings.judge(check, entries.len() == 1, describe))?;

@@ -8,6 +8,7 @@ mod ballot_shape;
 mod ballots;
 mod chains;
 mod checks;
+mod convert;
 mod decryption;
 mod election;
 mod generate;
@@ -22,8 +23,11 @@ mod range_proof;
 mod tally;
 mod transcript;
 
+use std::borrow::Cow;
+
 use ballots::BallotStage;
 use checks::*;
+pub use convert::{Converted, convert};
 use election::{Election, Rules};
 pub use generate::{Recipe, generate};
 pub use groups::standard as standard_group;
@@ -34,11 +38,14 @@ use openings::{Case, OpeningStage, Subject};
 use proofmill_formats::electionguard::{Generation, Header, Record, Search, State, Trailer};
 use proofmill_formats::source::Source;
 
-use crate::job::Session;
+use crate::job::{Decoder, Session, Task};
 use crate::report::{Audit, CheckId, Findings};
 use crate::spool::Sorter;
 use crate::statement::Member;
 use crate::{Error, Result};
+
+pub(crate) const STAGES: [Decoder; 3] =
+    [Task::decoder::<Keys>, Task::decoder::<BallotStage>, Task::decoder::<OpeningStage>];
 
 /// Audits the record in `source`, if it holds one.
 pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
@@ -49,39 +56,46 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
         let generation = header.syntax.dialect.generation();
         let identity = const_hex::encode_upper(header.context.extended_hash);
         let election = format!("{} ({identity})", header.manifest.election_scope_id);
-        let mut audit = Audit::new(header.syntax.dialect.name(), election, catalogue(generation));
+        let mut audit = Audit::new(header.syntax.dialect.name(), election, catalogue(generation), session)?;
         audit.limits = limits(generation);
         audit.counts.insert("guardians", header.guardians.len() as u64);
-
-        let election = check_header(header, session, &mut audit)?;
-        let (mut trailer, mut ledger) = (Trailer::default(), Ledger::default());
-        let mut files = record.ballot_files(&mut trailer);
-        match &election {
-            Some(election) => session.run_on_files(&BallotStage(election), source, files, |partial| {
-                ledger.merge(partial, &election.setting.group, &mut audit)
-            })?,
-            None => files.try_for_each(|file| file.map(drop)).map(|()| drop(files))?,
+        let late_header = run_stages(&record, source, session, &mut audit);
+        if audit.survive(late_header)? != Some(true) {
+            return Ok(Some(audit));
         }
-        if trailer.late_header {
-            continue;
-        }
-        if let Some((count, first)) = &trailer.ignored {
-            audit.warnings.push(format!("Files ignored: {count}, such as {first}. They are not part of the record."));
-        }
-        audit.result = trailer.tally.as_ref().map(tally::result).unwrap_or_default();
-        if let Some(election) = &election {
-            check_across_ballots(election, &mut ledger, &trailer, &mut audit)?;
-            check_decryptions(election, ledger, trailer, session, &mut audit)?;
-        }
-        return Ok(Some(audit));
     }
     Err(Error::Input(proofmill_formats::Error::changed("the record")))
+}
+
+/// Returns whether it had to stop because the header was not all there.
+fn run_stages(record: &Record, source: &Source, session: &Session, audit: &mut Audit) -> Result<bool> {
+    let election = check_header(&record.header, session, audit)?;
+    let (mut trailer, mut ledger) = (Trailer::default(), Ledger::default());
+    let mut files = record.ballot_files(&mut trailer);
+    match &election {
+        Some(election) => session.run_on_files(BallotStage(Cow::Borrowed(election)), source, files, |partial| {
+            ledger.merge(partial, &election.setting.group, audit)
+        })?,
+        None => files.try_for_each(|file| file.map(drop)).map(|()| drop(files))?,
+    }
+    if trailer.late_header {
+        return Ok(true);
+    }
+    if let Some((count, first)) = &trailer.ignored {
+        audit.warnings.push(format!("Files ignored: {count}, such as {first}. They are not part of the record."));
+    }
+    audit.result = trailer.tally.as_ref().map(tally::result).unwrap_or_default();
+    if let Some(election) = &election {
+        check_across_ballots(election, &mut ledger, &trailer, audit)?;
+        check_decryptions(election, ledger, trailer, session, audit)?;
+    }
+    Ok(false)
 }
 
 /// Returns the election, unless no ballot of it can be checked.
 fn check_header(header: &Header, session: &Session, audit: &mut Audit) -> Result<Option<Election>> {
     let Some(setting) = parameters::check(header, session.options().allow_weak_group, audit)? else { return Ok(None) };
-    session.run(&Keys(&setting), [Ok(())].into_iter(), |findings| audit.add(findings))?;
+    session.run(Keys(Cow::Borrowed(&setting)), [Ok(())].into_iter(), |findings| audit.add(findings))?;
     let proofs = setting.guardians.iter().map(|guardian| guardian.proofs.len() as u64).sum();
     audit.expect_rows(&[KEY_MEMBERS, KEY_RANGE, KEY_CHALLENGE, KEY_EQUATION], proofs)?;
     audit.finish(KEY_MEMBERS..=JOINT_KEY);
@@ -142,7 +156,7 @@ fn check_decryptions(
         match &trailer.coefficients {
             Some(published) => tally::check_coefficients(&election.setting, tally, published, &mut findings),
             None if election.setting.generation() == Generation::V1 => {
-                findings.skip(LAGRANGE);
+                findings.pass_if(LAGRANGE, false, || "coefficients.json");
                 audit.warnings.push("The record has no coefficients.json.".to_owned());
             }
             None => {}
@@ -167,7 +181,7 @@ fn check_decryptions(
         None => Ok(cases.next().expect("the range counts the cases")),
     });
     let mut commitments = Sorter::new(1 << 20);
-    session.run(&OpeningStage(election), plan, |(findings, fingerprints)| {
+    session.run(OpeningStage(Cow::Borrowed(election)), plan, |(findings, fingerprints)| {
         audit.add(findings)?;
         commitments.extend(fingerprints)
     })?;

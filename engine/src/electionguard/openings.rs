@@ -1,5 +1,6 @@
 //! The stage that holds each decryption against the ciphertexts that it claims to open.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
@@ -13,11 +14,11 @@ use super::decryption::{Decryptions, OPENED, TALLY};
 use super::election::{Election, Rules};
 use crate::Result;
 use crate::job::{Shard, Stage, Worker};
-use crate::report::Findings;
+use crate::report::{Findings, Item};
 
 /// Each member is a [`Case`].
-#[derive(Serialize)]
-pub struct OpeningStage<'a>(pub &'a Election);
+#[derive(Serialize, Deserialize)]
+pub struct OpeningStage<'a>(pub Cow<'a, Election>);
 
 #[derive(Serialize, Deserialize)]
 pub struct Case {
@@ -47,10 +48,10 @@ impl Stage for OpeningStage<'_> {
 
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Self::Partial> {
         let cases: Vec<Case> = shard.parse(|_, bytes| postcard::from_bytes(bytes))?.into_iter().try_collect()?;
-        let (mut decryptions, mut findings) = (Decryptions::new(self.0), Findings::default());
+        let (mut decryptions, mut findings) = (Decryptions::new(&self.0), Findings::default());
         for case in &cases {
             if let Subject::Ballot { code } = case.subject {
-                check_opened_ballot(self.0, case, code, &mut findings);
+                check_opened_ballot(&self.0, case, code, &mut findings);
             }
             state(case, &mut decryptions, &mut findings);
         }
@@ -62,19 +63,20 @@ impl Stage for OpeningStage<'_> {
 /// States every decryption for the ciphertext that the record committed to, whatever the decryption restates.
 fn state<'a>(case: &'a Case, decryptions: &mut Decryptions<'a>, findings: &mut Findings) {
     let is_tally = matches!(case.subject, Subject::Tally);
-    let (name, numbering) = if is_tally { ("tally", &TALLY) } else { (case.opening.id.as_str(), &OPENED) };
+    let (name, numbering) =
+        if is_tally { ("tally".into(), &TALLY) } else { (Item::subject(&case.opening.id), &OPENED) };
     let contests: BTreeMap<&str, &SealedContest> = case.sealed.iter().map(|sealed| (&*sealed.id, sealed)).collect();
     for contest in &case.opening.contests {
-        let (item, sealed) = (format!("{name} / {}", contest.id), contests.get(&*contest.id));
+        let (item, sealed) = (name.part(&contest.id), contests.get(&*contest.id));
         let selections = sealed.iter().flat_map(|sealed| &sealed.selections);
         let ciphertexts: BTreeMap<&str, _> = selections.map(|sealed| (&*sealed.id, &sealed.ciphertext)).collect();
         for selection in &contest.selections {
+            let item = item.part(&selection.id);
             // A selection with no ciphertext has failed the check of labels.
             let Some(&ciphertext) = ciphertexts.get(&*selection.id) else {
-                findings.skip(numbering.value);
+                findings.pass_if(numbering.value, false, || item);
                 continue;
             };
-            let item = format!("{item} / {}", selection.id);
             if let Some(restated) = &selection.restated {
                 findings.judge(RESTATED, restated == ciphertext, || (&item, "it restates another ciphertext"));
             }
@@ -91,25 +93,26 @@ fn state<'a>(case: &'a Case, decryptions: &mut Decryptions<'a>, findings: &mut F
 }
 
 fn check_opened_ballot(election: &Election, Case { opening, sealed, .. }: &Case, code: Word, findings: &mut Findings) {
+    let ballot = Item::subject(&opening.id);
     if let Some(named) = opening.election {
         let reason = "its opening carries the hash of another election";
-        findings.judge(ELECTION_ID, named == election.setting.context.extended_hash, || (&opening.id, reason));
+        findings.judge(ELECTION_ID, named == election.setting.context.extended_hash, || (&ballot, reason));
     }
     if let Some(named) = opening.code {
-        findings.judge(RESTATED, named == code, || (&opening.id, "its opening names another confirmation code"));
+        findings.judge(RESTATED, named == code, || (&ballot, "its opening names another confirmation code"));
     }
     // Some writers open the placeholders too.
     let expected = sealed.iter().map(|contest| {
         (&*contest.id, contest.selections.iter().map(|selection| (&*selection.id, !selection.placeholder)).collect())
     });
     let flaw = labels_flaw(&expected.collect(), opening.contests.iter().map(opened_labels));
-    findings.flaw(OPENED_LABELS, flaw, || opening.id.clone());
+    findings.flaw(OPENED_LABELS, flaw, || &ballot);
 
     for contest in &opening.contests {
-        let (item, rules) = (format!("{} / {}", opening.id, contest.id), election.rules.contests.get(&contest.id));
+        let (item, rules) = (ballot.part(&contest.id), election.rules.contests.get(&contest.id));
         for selection in &contest.selections {
             findings.judge(OPENED_MARK, rules.map(|rules| selection.count <= rules.option_limit.into()), || {
-                (format!("{item} / {}", selection.id), format!("the mark is {}", selection.count))
+                (item.part(&selection.id), format!("the mark is {}", selection.count))
             });
         }
         let is_real = |id: &String| rules.is_some_and(|rules| rules.selections.contains_key(id));

@@ -48,8 +48,8 @@ pub fn check(header: &Header, allow_weak_group: bool, audit: &mut Audit) -> Resu
     let (context, guardians) = (context.clone(), guardians.clone());
     let setting = Setting { syntax: *syntax, group, standard: differing.is_empty(), context, guardians };
     let mut findings = Findings::default();
-    findings.pass_if(STRENGTH, allow_weak_group || !setting.group.is_weak());
-    findings.flaw(MANIFEST, manifest_flaw(&header.manifest), || "manifest.json".to_owned());
+    findings.pass_if(STRENGTH, allow_weak_group || !setting.group.is_weak(), || "constants.json");
+    findings.flaw(MANIFEST, manifest_flaw(&header.manifest), || "manifest.json");
     check_guardians(&setting, &mut findings);
     check_hashes(header, setting.transcript(), &mut findings, &mut audit.warnings);
     audit.add(findings)?;

@@ -12,7 +12,7 @@ use super::hash::word;
 use super::ledger::Ledger;
 use super::openings::{Case, Subject, labels_flaw, manifest_labels, opened_labels, sealed_labels};
 use crate::Result;
-use crate::report::{Audit, Findings};
+use crate::report::{Audit, Findings, Item};
 
 /// Contest id to selection id to count, as the record claims it.
 pub fn result(tally: &Opening) -> serde_json::Value {
@@ -26,7 +26,7 @@ pub fn result(tally: &Opening) -> serde_json::Value {
 pub fn check_encrypted(election: &Election, ledger: &Ledger, tally: &EncryptedTally, audit: &mut Audit) -> Result<()> {
     let mut findings = Findings::default();
     let flaw = labels_flaw(&manifest_labels(&election.rules), tally.contests.iter().map(sealed_labels));
-    findings.flaw(TALLY_LABELS, flaw, || "encrypted_tally.json".to_owned());
+    findings.flaw(TALLY_LABELS, flaw, || "encrypted_tally.json");
     check_election(&election.setting, tally.election, "encrypted_tally.json", &mut findings);
 
     // A mismatch proves nothing about the tally if a ballot could not be read.
@@ -61,14 +61,14 @@ pub fn check_encrypted(election: &Election, ledger: &Ledger, tally: &EncryptedTa
             EitherOrBoth::Left(id) => (id, Some(false), "it is cast, but the encrypted tally does not list it"),
             EitherOrBoth::Right(id) => (id, blame(false), "the encrypted tally lists it more often than it is cast"),
         };
-        audit.with(|findings| findings.judge(CAST_IDS, passed, || (id, reason)))?;
+        audit.with(|findings| findings.judge(CAST_IDS, passed, || (Item::subject(id), reason)))?;
     }
     Ok(())
 }
 
 pub fn check_counts(election: &Election, ledger: &Ledger, tally: &Opening, findings: &mut Findings) {
     let flaw = labels_flaw(&manifest_labels(&election.rules), tally.contests.iter().map(opened_labels));
-    findings.flaw(TALLY_LABELS, flaw, || "tally.json".to_owned());
+    findings.flaw(TALLY_LABELS, flaw, || "tally.json");
     check_election(&election.setting, tally.election, "tally.json", findings);
     let cast = ledger.count(State::Cast);
     for contest in &tally.contests {

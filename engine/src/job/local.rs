@@ -4,7 +4,7 @@ use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use super::{Done, Executor, Machine, Plan, Task, shards};
+use super::{Executor, Machine, Merge, Plan, Task, shards};
 use crate::Result;
 
 /// The members of all running shards together. A shard needs about 2.5 times its members' size.
@@ -23,9 +23,9 @@ impl Local {
 }
 
 impl Executor for Local {
-    fn execute(&self, task: &dyn Task, plan: &mut Plan, merge: &mut dyn FnMut(Done) -> Result<()>) -> Result<()> {
+    fn execute(&self, task: &Task, shard_bytes: u64, plan: &mut Plan, merge: &mut Merge) -> Result<()> {
         let slots = self.machine.slots();
-        let shard_bytes = task.shard_bytes().min(BYTES_IN_FLIGHT / slots as u64);
+        let shard_bytes = shard_bytes.min(BYTES_IN_FLIGHT / slots as u64);
         // An error ends the merge and drops its receiver. The slots then end after their shard, and then the planner.
         thread::scope(|scope| {
             let (planned, queue) = sync_channel(0);

@@ -1,7 +1,6 @@
 //! This machine's devices, and what happens when one of them lets a shard down.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -120,7 +119,6 @@ pub struct Machine {
     gpus: Vec<Device>,
     /// Whether the CPU takes over when a GPU fails.
     fall_back: bool,
-    method: Method,
 }
 
 impl Machine {
@@ -131,14 +129,7 @@ impl Machine {
     }
 
     pub fn with_devices(options: &Options, cpu: Device, gpus: Vec<Device>) -> Result<Self> {
-        let threads = options.threads.unwrap_or_else(cores);
-        if !(1..=MAX_THREADS).contains(&threads) {
-            return Err(Error::Usage(format!("the number of threads must be from 1 to {MAX_THREADS}")));
-        }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
-        let pool = pool.map_err(|error| Error::Usage(format!("cannot start {threads} threads: {error}")))?;
-        let method = if options.exact { Method::Exact } else { Method::Batched };
-        Ok(Self { pool, cpu, gpus, fall_back: options.backend == Backend::Auto, method })
+        Ok(Self { pool: thread_pool(options)?, cpu, gpus, fall_back: options.backend == Backend::Auto })
     }
 
     /// How many shards should run at once.
@@ -162,7 +153,7 @@ impl Machine {
     }
 
     /// Runs a shard on the slot's device, in parts if the device's memory is short.
-    pub fn run(&self, task: &dyn Task, mut members: &[Member], slot: usize) -> Result<Vec<Done>> {
+    pub fn run(&self, task: &Task, mut members: &[Member], slot: usize) -> Result<Vec<Done>> {
         let mut parts = Vec::new();
         while !members.is_empty() {
             let device = self.device(slot);
@@ -189,15 +180,24 @@ impl Machine {
         Ok(parts)
     }
 
-    fn attempt(&self, task: &dyn Task, members: &[Member], device: &Device) -> Result<Done> {
-        let worker = Worker { device, cpu: &self.cpu, method: self.method, warnings: Mutex::default() };
+    fn attempt(&self, task: &Task, members: &[Member], device: &Device) -> Result<Done> {
+        let worker = Worker { device, cpu: &self.cpu, method: task.method(), warnings: Mutex::default() };
         let shard = Shard::new(members);
-        let partial = catch_unwind(AssertUnwindSafe(|| self.pool.install(|| task.run(&shard, &worker))))
-            .unwrap_or_else(|_| Err(Error::Internal("a run step panicked".to_owned())))?;
+        let partial = self.pool.install(|| task.run(&shard, &worker))?;
         let (members, reading_seconds) = shard.into_receipts()?;
         let warnings = worker.warnings.into_inner().expect("nothing panics under the lock");
-        Ok(Done { partial, members, device: device.name.clone(), backend: device.backend, warnings, reading_seconds })
+        let (backend, device) = (device.backend, device.name.clone());
+        Ok(Done { partial, members, reused: false, node: None, device, backend, warnings, reading_seconds })
     }
+}
+
+pub(super) fn thread_pool(options: &Options) -> Result<rayon::ThreadPool> {
+    let threads = options.threads.unwrap_or_else(cores);
+    if !(1..=MAX_THREADS).contains(&threads) {
+        return Err(Error::Usage(format!("the number of threads must be from 1 to {MAX_THREADS}")));
+    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
+    pool.map_err(|error| Error::Usage(format!("cannot start {threads} threads: {error}")))
 }
 
 fn cores() -> usize {

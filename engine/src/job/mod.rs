@@ -5,29 +5,35 @@
 //! which gets one partial result per shard, in any order. The stage's value is everything that the run step depends on
 //! besides the shard, so its encoding can be sent to another machine or be part of a key.
 
+mod checkpoint;
 mod local;
 mod machine;
 mod monitor;
+mod remote;
 mod session;
+mod task;
 
 use std::sync::Mutex;
 use std::time::Instant;
 
+pub use checkpoint::Checkpoint;
 pub use local::Local;
 pub use machine::{Backend, Device, Devices, Machine, Worker, devices};
 pub use monitor::{Monitor, Progress};
 use proofmill_formats::source::Member;
 use rayon::prelude::*;
+pub use remote::{Outpost, Parcel, Queue, Remote};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use session::{Options, Session, Work};
 use sha2::{Digest, Sha256};
+pub use task::{Decoder, Task};
 
 use crate::{Error, Result};
 
 /// The run step of a stage.
-pub trait Stage: Serialize + Sync {
-    /// What the progress bar calls the stage, and its items.
+pub trait Stage: Serialize + Send + Sync {
+    /// What the progress bar calls the stage, and its items. No two stages have the same name.
     const NAME: &'static str;
     const UNIT: &'static str;
 
@@ -38,30 +44,20 @@ pub trait Stage: Serialize + Sync {
 
     /// The merged results must not depend on how members are divided among shards, nor on the worker.
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Self::Partial>;
-}
 
-/// A [`Stage`] with its types erased, as executors see it.
-pub trait Task: Sync {
-    fn shard_bytes(&self) -> u64;
-    fn run(&self, shard: &Shard, worker: &Worker) -> Result<Vec<u8>>;
-}
-
-impl<S: Stage> Task for S {
-    fn shard_bytes(&self) -> u64 {
-        Stage::shard_bytes(self)
-    }
-
-    fn run(&self, shard: &Shard, worker: &Worker) -> Result<Vec<u8>> {
-        Ok(postcard::to_stdvec(&Stage::run(self, shard, worker)?)?)
+    /// How many items a partial result covers, if that is not the number of members.
+    fn items(_: &Self::Partial) -> Option<usize> {
+        None
     }
 }
 
 pub type Plan<'a> = dyn Iterator<Item = Result<Member>> + Send + 'a;
+pub type Merge<'a> = dyn FnMut(Done) -> Result<()> + Send + 'a;
 
 /// Threads and GPUs, a cluster, or a store of earlier results.
 pub trait Executor: Send + Sync {
     /// Runs `task` so that each member of the plan is in exactly one shard, and calls `merge` once for each shard.
-    fn execute(&self, task: &dyn Task, plan: &mut Plan, merge: &mut dyn FnMut(Done) -> Result<()>) -> Result<()>;
+    fn execute(&self, task: &Task, shard_bytes: u64, plan: &mut Plan, merge: &mut Merge) -> Result<()>;
 }
 
 /// A shard that has been run.
@@ -70,6 +66,9 @@ pub struct Done {
     #[serde(with = "serde_bytes")]
     pub partial: Vec<u8>,
     pub members: Vec<Receipt>,
+    /// It comes from a checkpoint.
+    pub reused: bool,
+    pub node: Option<String>,
     pub device: String,
     pub backend: Backend,
     pub warnings: Vec<String>,
@@ -130,7 +129,7 @@ pub fn shards<'a>(plan: &'a mut Plan, bytes: u64) -> impl Iterator<Item = Result
         while size < bytes {
             match plan.next() {
                 Some(Ok(member)) => {
-                    size += member.size.max(16 << 10);
+                    size += member.weight().max(16 << 10);
                     shard.push(member);
                 }
                 Some(Err(error)) => return Some(Err(error)),

@@ -22,7 +22,7 @@ pub struct Progress {
 }
 
 impl Monitor {
-    /// The job soon ends with an error for which [`crate::Error::is_interruption`] holds.
+    /// The job soon ends, with an error.
     pub fn stop(&self) {
         self.stop.store(true, Ordering::Relaxed);
     }

@@ -10,8 +10,10 @@ use itertools::Itertools;
 use proofmill_formats::source::{Member, Source};
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Done, Executor, Local, Machine, Monitor, Stage};
+use super::machine::thread_pool;
+use super::{Backend, Checkpoint, Done, Executor, Local, Machine, Monitor, Stage, Task};
 use crate::report::DeviceWork;
+use crate::statement::Method;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -27,22 +29,29 @@ pub struct Options {
     pub allow_weak_group: bool,
     /// Where the failures that the report does not list go. A temporary file, if not given.
     pub failures: Option<PathBuf>,
+    /// Where a table with a verdict for each ballot goes.
+    pub verdicts: Option<PathBuf>,
+    /// The folder that keeps finished shards.
+    pub checkpoint: Option<PathBuf>,
+    /// The bytes of files in a shard. Each stage has its own default.
+    pub shard_bytes: Option<u64>,
 }
 
 /// Who did the work, and how long it took.
 #[derive(Debug, Clone, Default)]
 pub struct Work {
     pub devices: Vec<DeviceWork>,
+    pub shards_reused: u64,
+    /// The back ends that ran a shard, now or for the checkpoint.
+    backends: BTreeSet<&'static str>,
     pub warnings: BTreeSet<String>,
     pub seconds: f64,
     pub reading_seconds: f64,
 }
 
 impl Work {
-    /// The back ends that ran a shard, joined by `+`.
     pub fn backend(&self) -> String {
-        let backends = self.devices.iter().map(|device| &device.backend).sorted().dedup().join("+");
-        if backends.is_empty() { "none".to_owned() } else { backends }
+        if self.backends.is_empty() { "none".to_owned() } else { self.backends.iter().join("+") }
     }
 }
 
@@ -58,11 +67,17 @@ impl Session {
     /// A session on this machine's threads and GPUs.
     pub fn local(options: Options, monitor: Arc<Monitor>) -> Result<Self> {
         let machine = Machine::new(&options, monitor.stop_flag())?;
-        Ok(Self::new(options, monitor, Box::new(Local::new(machine))))
+        Self::new(options, monitor, Box::new(Local::new(machine)))
     }
 
-    pub fn new(options: Options, monitor: Arc<Monitor>, executor: Box<dyn Executor>) -> Self {
-        Self { options, monitor, executor, started: Instant::now(), work: Mutex::default() }
+    pub fn new(options: Options, monitor: Arc<Monitor>, mut executor: Box<dyn Executor>) -> Result<Self> {
+        if options.shard_bytes.is_some_and(|bytes| !(1..=1 << 30).contains(&bytes)) {
+            return Err(Error::Usage("a shard must have from 1 byte to 1 GiB".to_owned()));
+        }
+        if let Some(folder) = &options.checkpoint {
+            executor = Box::new(Checkpoint::new(folder, executor, thread_pool(&options)?)?);
+        }
+        Ok(Self { options, monitor, executor, started: Instant::now(), work: Mutex::default() })
     }
 
     pub fn options(&self) -> &Options {
@@ -92,10 +107,10 @@ impl Session {
     /// Runs a stage over files of a record, which learns their digests.
     pub fn run_on_files<S: Stage>(
         &self,
-        stage: &S,
+        stage: S,
         source: &Source,
         mut plan: impl Iterator<Item = proofmill_formats::Result<Member>> + Send,
-        merge: impl FnMut(S::Partial) -> Result<()>,
+        merge: impl FnMut(S::Partial) -> Result<()> + Send,
     ) -> Result<()> {
         let timed = std::iter::from_fn(|| self.reading(|| Some(plan.next()?.map_err(Error::from))));
         self.execute(stage, timed, Some(source), &|_| source.position(), merge)
@@ -104,9 +119,9 @@ impl Session {
     /// Runs a stage over values that the job has made. Each is a member, which the run step reads with `postcard`.
     pub fn run<S: Stage, T: Serialize>(
         &self,
-        stage: &S,
+        stage: S,
         values: impl ExactSizeIterator<Item = Result<T>> + Send,
-        merge: impl FnMut(S::Partial) -> Result<()>,
+        merge: impl FnMut(S::Partial) -> Result<()> + Send,
     ) -> Result<()> {
         let total = values.len().max(1) as f64;
         let plan = values.map(|value| Ok(Member::from_bytes(String::new(), postcard::to_stdvec(&value?)?)));
@@ -116,23 +131,27 @@ impl Session {
     /// `position` says how much of the plan has been seen, given the number of members so far.
     fn execute<S: Stage>(
         &self,
-        stage: &S,
+        stage: S,
         plan: impl Iterator<Item = Result<Member>> + Send,
         source: Option<&Source>,
-        position: &dyn Fn(u64) -> f64,
-        mut merge: impl FnMut(S::Partial) -> Result<()>,
+        position: &(dyn Fn(u64) -> f64 + Sync),
+        mut merge: impl FnMut(S::Partial) -> Result<()> + Send,
     ) -> Result<()> {
         self.monitor.begin(S::NAME, S::UNIT);
         let (planned, mut judged) = (AtomicU64::new(0), 0);
         let mut plan = plan.inspect(|_| _ = planned.fetch_add(1, Relaxed));
-        self.executor.execute(stage, &mut plan, &mut |done| {
+        let shard_bytes = self.options.shard_bytes.unwrap_or(stage.shard_bytes());
+        let task = Task::new(stage, if self.options.exact { Method::Exact } else { Method::Batched })?;
+        self.executor.execute(&task, shard_bytes, &mut plan, &mut |done| {
             if let Some(source) = source {
                 done.members.iter().try_for_each(|member| source.note(&member.path, member.sha256))?;
             }
-            merge(postcard::from_bytes(&done.partial)?)?;
+            let partial = postcard::from_bytes(&done.partial)?;
+            let items = S::items(&partial).unwrap_or(done.members.len());
+            merge(partial)?;
             let (members, planned) = (done.members.len() as u64, planned.load(Relaxed));
             judged += members;
-            self.monitor.advance(members, position(planned) * judged as f64 / planned as f64);
+            self.monitor.advance(items as u64, position(planned) * judged as f64 / planned as f64);
             self.record(done);
             Ok(())
         })?;
@@ -147,9 +166,15 @@ impl Session {
         let mut work = self.account();
         work.reading_seconds += done.reading_seconds;
         work.warnings.extend(done.warnings);
-        let index = work.devices.binary_search_by(|device| device.name.cmp(&done.device)).unwrap_or_else(|index| {
-            let backend = done.backend.name().to_owned();
-            work.devices.insert(index, DeviceWork { name: done.device, backend, shards: 0, bytes: 0 });
+        work.backends.insert(done.backend.name());
+        if done.reused {
+            work.shards_reused += 1;
+            return;
+        }
+        let place = work.devices.binary_search_by_key(&(&done.node, &done.device), |known| (&known.node, &known.name));
+        let index = place.unwrap_or_else(|index| {
+            let (node, name, backend) = (done.node, done.device, done.backend.name().to_owned());
+            work.devices.insert(index, DeviceWork { node, name, backend, shards: 0, bytes: 0 });
             index
         });
         work.devices[index].shards += 1;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::numbers::{Numbers, hex_bytes};
 use super::{Generation, MAX_BALLOT_VALUES, MAX_VALUES, Syntax, name_from_path};
 use crate::json::{Flaw, Json, Read};
-use crate::table::{ByteBuf, Cell, Element, Word, table};
+use crate::table::{ByteBuf, Cell, Element, Word, cells, table};
 
 /// The largest file about one ballot: some 4,000 selections in the wordiest dialect.
 pub const MAX_BALLOT_BYTES: u64 = 32 << 20;
@@ -82,12 +82,18 @@ pub enum State {
     Discarded = 3,
 }
 
-impl Cell for State {
-    type Column = UInt32Array;
-
-    fn column(cells: &[Option<&Self>], _: usize) -> UInt32Array {
-        cells.iter().map(|cell| cell.map(|&state| state as u32)).collect()
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            State::Cast => "cast",
+            State::Challenged => "challenged",
+            State::Discarded => "discarded",
+        }
     }
+}
+
+cells! {
+    State => UInt32Array, None, |cells, _| cells.map(|cell| cell.map(|&state| state as u32)).collect();
 }
 
 impl Ballots {

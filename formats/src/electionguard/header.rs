@@ -94,6 +94,12 @@ impl HeaderFiles {
         self.0.contains_key(&(part, path.to_owned()))
     }
 
+    /// The path and bytes of each file that is part of the record.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let files = self.0.iter().filter(|((part, _), _)| !matches!(part, Part::Foreign(_)));
+        files.map(|((_, path), bytes)| (path.as_str(), bytes.as_slice()))
+    }
+
     pub fn has(&self, part: Part) -> bool {
         self.all(part).next().is_some()
     }

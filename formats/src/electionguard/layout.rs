@@ -17,6 +17,8 @@ pub enum Part {
     Device,
     Chain,
     Ballot,
+    /// A batch of ballots from a table.
+    Rows,
     /// The decryption of a challenged ballot.
     Opened,
     /// A file among the ballots that is not JSON.
@@ -54,6 +56,9 @@ const FILES: [(&str, Part); 10] = [
 
 /// The folder that holds the record (empty, or ending in `/`) and the file's role in it, if it has one.
 pub fn classify(path: &str) -> Option<(&str, Part)> {
+    if path.starts_with(crate::record_table::ROWS_PREFIX) {
+        return Some(("", Part::Rows));
+    }
     let name = path.rsplit('/').next()?;
     if name.starts_with("._") || name == ".DS_Store" {
         return None;

@@ -1,6 +1,7 @@
 //! ElectionGuard records: which file is which, and what each says in every dialect.
 
 mod ballot;
+mod ballot_table;
 mod header;
 mod layout;
 pub mod manifest;

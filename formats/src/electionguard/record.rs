@@ -42,7 +42,7 @@ pub struct Trailer {
 /// How far to look for the header.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Search {
-    /// In a tar, only until the header seems complete, so that a tar whose header comes first is read once.
+    /// In a tar or a table, only until the header seems complete, so that it is read once if the header comes first.
     Quick,
     Thorough,
 }
@@ -82,7 +82,7 @@ impl<'s> Record<'s> {
             let bytes = if let Part::Foreign(_) = part { Vec::new() } else { held.read(source, &member)? };
             let files = folders.entry(folder.to_owned()).or_default();
             files.insert(part, member.path.clone(), bytes);
-            if search == Search::Quick && source.kind().starts_with("tar") && files.look_complete() {
+            if search == Search::Quick && !matches!(source.kind(), "folder" | "zip") && files.look_complete() {
                 break;
             }
         }
@@ -100,13 +100,28 @@ impl<'s> Record<'s> {
         Ok(Some(Self { source, header: files.read()?, root, files }))
     }
 
+    /// A table's rows count wherever its files say that the record is.
+    fn holds(&self, folder: &str, part: Part) -> bool {
+        part == Part::Rows || folder == self.root && part != Part::Stray
+    }
+
+    pub fn header_files(&self) -> impl Iterator<Item = Member> + Send {
+        self.files.iter().map(|(path, bytes)| Member::from_bytes(path.to_owned(), bytes.to_vec()))
+    }
+
+    /// One pass over the record's other files.
+    pub fn other_files(&self) -> impl Iterator<Item = Result<Member>> + Send {
+        self.source
+            .scan(|path| classify(path).is_some_and(|(folder, part)| self.holds(folder, part) && !part.is_header()))
+    }
+
     /// One pass that yields the files of the ballots and their openings, and reads the rest into `trailer`.
     pub fn ballot_files<'a>(&'a self, trailer: &'a mut Trailer) -> impl Iterator<Item = Result<Member>> + Send + 'a {
         let ignored = std::sync::Arc::new(std::sync::Mutex::new(None));
         let seen = std::sync::Arc::clone(&ignored);
         let mut members = self.source.scan(move |path| {
             let Some((folder, part)) = classify(path) else { return false };
-            let wanted = part == Part::Constants || folder == self.root && part != Part::Stray;
+            let wanted = part == Part::Constants || self.holds(folder, part);
             if !wanted {
                 let mut seen = seen.lock().expect("nothing panics under the lock");
                 let name = path.strip_prefix(&self.root).unwrap_or(path);
@@ -142,7 +157,7 @@ impl<'s> Record<'s> {
                 let limit = MAX_BALLOT_BYTES >> 20;
                 return Err(Error::refused(path, format_args!("a ballot's file may have at most {limit} MiB")));
             }
-            Part::Ballot | Part::Opened => return Ok(Some(member)),
+            Part::Ballot | Part::Opened | Part::Rows => return Ok(Some(member)),
             Part::EncryptedTally => {
                 trailer.encrypted_tally.replace(syntax.encrypted_tally(&read()?).map_err(in_file)?).is_some()
             }

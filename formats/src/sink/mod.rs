@@ -1,6 +1,8 @@
 //! Writes a record, as a folder or an archive, so that it appears whole or not at all.
 
 mod archive;
+mod file;
+mod table;
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -10,6 +12,8 @@ use std::path::{Path, PathBuf};
 use tempfile::{TempDir, TempPath};
 
 use self::archive::{Archive, Kind};
+pub use self::file::DraftFile;
+pub use self::table::TableSink;
 use crate::source::Limits;
 use crate::source::names::Roll;
 use crate::{Error, Result};
@@ -50,8 +54,7 @@ impl Sink {
         )?;
 
         // These modes pass through the umask, like those of any new file.
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".proofmill-").suffix(".partial");
+        let mut builder = draft_builder();
         let draft = match kind {
             None => {
                 Draft::Folder(builder.permissions(Permissions::from_mode(0o777)).tempdir_in(parent).map_err(failed)?)
@@ -94,6 +97,12 @@ impl Sink {
     fn take_draft(&mut self) -> Result<Draft> {
         self.draft.take().ok_or_else(|| Error::refused(&self.name, "an earlier write failed"))
     }
+}
+
+fn draft_builder() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".proofmill-").suffix(".partial");
+    builder
 }
 
 /// The absolute path that the finished record can be renamed to.

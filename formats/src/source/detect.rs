@@ -1,6 +1,7 @@
 //! What kind of container a file is, by its first bytes.
 
 use super::disk::DiskFile;
+use super::table::Flavour;
 use super::tar::{self, Compression};
 use crate::{Error, Result};
 
@@ -8,10 +9,13 @@ use crate::{Error, Result};
 pub(super) enum Format {
     Zip,
     Tar(Compression),
+    Table(Flavour),
     Bare,
 }
 
-const READABLE: [(&[u8], Format); 8] = [
+const READABLE: [(&[u8], Format); 10] = [
+    (b"ARROW1", Format::Table(Flavour::Ipc)),
+    (b"PAR1", Format::Table(Flavour::Parquet)),
     (b"PK\x03\x04", Format::Zip),
     // A zip without entries, and the two marks of one that was written ready to be split.
     (b"PK\x05\x06", Format::Zip),

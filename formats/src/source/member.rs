@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fmt;
+use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -28,7 +30,29 @@ pub struct Member {
 enum Content {
     Memory(#[serde(serialize_with = "serialize_shared", deserialize_with = "deserialize_shared")] Arc<Vec<u8>>),
     File(Location),
-    Zip { archive: Location, stamp: Stamp, extent: Extent },
+    Zip {
+        archive: Location,
+        stamp: Stamp,
+        extent: Extent,
+    },
+    /// `prefix`, then a range of a file.
+    Range {
+        file: Location,
+        stamp: Stamp,
+        #[serde(with = "serde_bytes")]
+        prefix: Vec<u8>,
+        range: Range<u64>,
+    },
+}
+
+/// What tells a file from a copy of it, and is the same on every machine that mounts its file system. A copy can keep
+/// the length and the modification time, but not the inode's number and the time of its last change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    inode: u64,
+    len: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
 }
 
 /// An absolute path, as bytes because serde refuses a `PathBuf` that is not UTF-8.
@@ -49,6 +73,36 @@ impl Member {
         Member { path, size, content }
     }
 
+    pub(super) fn in_table(path: String, table: &DiskFile, prefix: Vec<u8>, range: Range<u64>) -> Member {
+        let size = prefix.len() as u64 + range.end - range.start;
+        let content = Content::Range { file: Location::new(table.path.clone()), stamp: table.stamp, prefix, range };
+        Member { path, size, content }
+    }
+
+    /// The same member, with its bytes.
+    pub fn in_memory(&self) -> Result<Member> {
+        match self.content {
+            Content::Memory(_) => Ok(self.clone()),
+            _ => Ok(Member::from_bytes(self.path.clone(), self.read()?.into_owned())),
+        }
+    }
+
+    /// Identifies the file that [`read`](Member::read) would read on this machine, if it reads one.
+    pub fn origin(&self) -> Result<Option<Origin>> {
+        let (Content::File(file) | Content::Zip { archive: file, .. } | Content::Range { file, .. }) = &self.content
+        else {
+            return Ok(None);
+        };
+        let found = std::fs::symlink_metadata(file.path()).map_err(|error| Error::io(&self.path, error))?;
+        let (modified, changed) = ((found.mtime(), found.mtime_nsec()), (found.ctime(), found.ctime_nsec()));
+        Ok(Some(Origin { inode: found.ino(), len: found.len(), modified, changed }))
+    }
+
+    /// The size by which shards are cut. A table's rows take less than half the bytes of the text that they replace.
+    pub fn weight(&self) -> u64 {
+        if self.path.starts_with(crate::record_table::ROWS_PREFIX) { self.size * 5 / 2 } else { self.size }
+    }
+
     /// Exactly [`size`](Member::size) bytes. A zip's member is inflated and its checksum tested here.
     pub fn read(&self) -> Result<Cow<'_, [u8]>> {
         check_member_size(&self.path, self.size)?;
@@ -61,11 +115,11 @@ impl Member {
                 Ok(Cow::Owned(bytes))
             }
             Content::Zip { archive, stamp, extent } => {
-                let zip = DiskFile::open(archive.path(), &archive.path().display().to_string())?;
-                if zip.stamp != *stamp {
-                    return Err(Error::changed(&zip.name));
-                }
-                extent.read(&zip, &self.path, self.size).map(Cow::Owned)
+                extent.read(&archive.reopen(*stamp)?, &self.path, self.size).map(Cow::Owned)
+            }
+            Content::Range { file, stamp, prefix, range } => {
+                let body = file.reopen(*stamp)?.read(range.start, range.end - range.start)?;
+                Ok(Cow::Owned([prefix.as_slice(), &body].concat()))
             }
         }
     }
@@ -74,7 +128,7 @@ impl Member {
     pub fn resident_bytes(&self) -> u64 {
         match &self.content {
             Content::Memory(bytes) => bytes.len() as u64,
-            Content::File(_) | Content::Zip { .. } => 0,
+            _ => 0,
         }
     }
 }
@@ -92,6 +146,11 @@ impl Location {
 
     fn path(&self) -> PathBuf {
         OsStr::from_bytes(&self.0).into()
+    }
+
+    fn reopen(&self, stamp: Stamp) -> Result<DiskFile> {
+        let file = DiskFile::open(self.path(), &self.path().display().to_string())?;
+        if file.stamp == stamp { Ok(file) } else { Err(Error::changed(&file.name)) }
     }
 }
 

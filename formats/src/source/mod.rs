@@ -1,4 +1,5 @@
-//! The files of a record, whatever holds them: a folder, a zip, a tar (plain, gzip, xz, zstd) or one bare file.
+//! The files of a record, whatever holds them: a folder, a zip, a tar (plain, gzip, xz, zstd), a table
+//! (Arrow IPC, Parquet) or one bare file.
 //!
 //! Nothing is unpacked to disk. The container may be hostile, so whatever two readers could understand differently
 //! (a repeated path, a link, data that the archive's own index hides) is refused, as is anything beyond the [`Limits`].
@@ -6,10 +7,12 @@
 mod detect;
 mod disk;
 mod folder;
+mod hashing;
 mod limits;
 mod member;
 pub(crate) mod names;
 mod notes;
+mod table;
 mod tar;
 mod zip;
 
@@ -22,8 +25,9 @@ use self::detect::Format;
 use self::disk::DiskFile;
 use self::folder::Folder;
 pub use self::limits::{Limits, MAX_MEMBER_BYTES};
-pub use self::member::Member;
+pub use self::member::{Member, Origin};
 use self::notes::Notes;
+use self::table::Table;
 use self::tar::Tar;
 use self::zip::Zip;
 use crate::{Error, Result};
@@ -41,6 +45,7 @@ enum Container {
     Folder(Folder),
     Zip(Zip),
     Tar(Box<Tar>),
+    Table(Box<Table>),
     File(DiskFile),
 }
 
@@ -81,6 +86,7 @@ impl Source {
             match detect::format(&file)? {
                 Format::Zip => Container::Zip(Zip::list(file, &context)?),
                 Format::Tar(compression) => Container::Tar(Box::new(Tar::new(file, compression, &context))),
+                Format::Table(flavour) => Container::Table(Box::new(Table::open(file, flavour, &context)?)),
                 Format::Bare => Container::File(file),
             }
         } else {
@@ -90,12 +96,13 @@ impl Source {
         Ok(Source { container, context, notes: Notes::default(), position: AtomicU64::new(0) })
     }
 
-    /// One of `folder`, `zip`, `tar`, `tar.gz`, `tar.xz`, `tar.zst` and `file`.
+    /// One of `folder`, `zip`, `tar`, `tar.gz`, `tar.xz`, `tar.zst`, `arrow`, `parquet` and `file`.
     pub fn kind(&self) -> &'static str {
         match &self.container {
             Container::Folder(_) => "folder",
             Container::Zip(_) => "zip",
             Container::Tar(tar) => tar.kind(),
+            Container::Table(table) => table.kind(),
             Container::File(_) => "file",
         }
     }
@@ -114,6 +121,7 @@ impl Source {
             Container::Folder(folder) => Box::new(folder.steps(want)),
             Container::Zip(zip) => Box::new(zip.steps(want)),
             Container::Tar(tar) => Box::new(tar.steps(want)),
+            Container::Table(table) => Box::new(table.steps(want)),
             Container::File(file) => {
                 let member = Some(file.as_member()).filter(|member| want(&member.path));
                 Box::new(iter::once(Ok(Step { member, position: 1.0 })))
@@ -175,6 +183,7 @@ impl Source {
             Container::Folder(folder) => folder.digest(&self.notes, &self.context)?,
             Container::Zip(zip) => zip.digest()?,
             Container::Tar(tar) => tar.digest()?,
+            Container::Table(table) => table.digest()?,
             Container::File(file) => match self.notes.get(&file.as_member().path) {
                 Some(noted) => noted,
                 None => file.sha256(|| self.context.check_stop())?,

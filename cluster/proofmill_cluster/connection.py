@@ -1,0 +1,55 @@
+"""Starting an embedded Ray, or joining a cluster."""
+
+import logging
+import socket
+from pathlib import Path
+
+import ray
+from ray.exceptions import AuthenticationError
+
+import proofmill
+
+CONNECT_SECONDS = 5
+# Room for the shards in flight, twice over, so that nothing is spilled.
+OBJECT_STORE_BYTES = 2 << 30
+
+
+def cause(error: BaseException) -> str:
+    """The last line of a message that may be a whole traceback from another machine."""
+    return str(error).strip().rpartition("\n")[2] or type(error).__name__
+
+
+def embed(scratch: Path, threads: int | None) -> None:
+    devices = proofmill.devices()
+    ray.init(
+        address="local",
+        num_cpus=threads or devices.threads,
+        num_gpus=len(devices.gpus),
+        object_store_memory=OBJECT_STORE_BYTES,
+        include_dashboard=False,
+        log_to_driver=False,
+        logging_level=logging.ERROR,
+        _node_ip_address="127.0.0.1",
+        _node_name="embedded",
+        _temp_dir=str(scratch),
+    )
+
+
+def join(address: str) -> None:
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        if not (host and port.isdecimal() and int(port) < 1 << 16) or "/" in host:
+            raise proofmill.UsageError(f'"{address}" is not a Ray address: give the head\'s HOST:PORT, or "auto"')
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
+        except (OSError, UnicodeError) as error:
+            raise proofmill.UsageError(f"cannot reach a Ray cluster at {address}: {error}") from error
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+    except AuthenticationError as error:
+        remedy = "Put the cluster's token in RAY_AUTH_TOKEN, with RAY_AUTH_MODE=token"
+        raise proofmill.UsageError(f"the Ray cluster at {address} refused the token. {remedy}") from error
+    except (ConnectionError, RuntimeError) as error:
+        remedy = "This machine must be one of its nodes, with the same token, TLS settings, Ray and Python"
+        why = cause(error.__cause__ or error).rstrip(".")
+        raise proofmill.UsageError(f"cannot join the Ray cluster at {address}: {why}. {remedy}") from error

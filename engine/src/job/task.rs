@@ -1,0 +1,63 @@
+//! A stage as executors see it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use serde::de::DeserializeOwned;
+
+use super::{Shard, Stage, Worker};
+use crate::statement::Method;
+use crate::{BUILD, Error, Result};
+
+type Run<'a> = dyn Fn(&Shard, &Worker) -> Result<Vec<u8>> + Send + Sync + 'a;
+
+/// A [`Stage`] with its types erased.
+pub struct Task<'a> {
+    run: Box<Run<'a>>,
+    method: Method,
+    encoding: Vec<u8>,
+}
+
+/// Makes a task of a stage's encoding, if the stage has this name.
+pub type Decoder = fn(&str, Method, &[u8]) -> Option<Result<Task<'static>>>;
+
+impl<'a> Task<'a> {
+    pub fn new<S: Stage + 'a>(stage: S, method: Method) -> Result<Self> {
+        let encoding = postcard::to_stdvec(&(BUILD, S::NAME, method, &stage))?;
+        let run = move |shard: &Shard, worker: &Worker| Ok(postcard::to_stdvec(&stage.run(shard, worker)?)?);
+        Ok(Self { run: Box::new(run), method, encoding })
+    }
+
+    /// Everything that the run step depends on besides the shard, this build included.
+    pub fn encoding(&self) -> &[u8] {
+        &self.encoding
+    }
+
+    pub(super) fn method(&self) -> Method {
+        self.method
+    }
+
+    pub(super) fn run(&self, shard: &Shard, worker: &Worker) -> Result<Vec<u8>> {
+        catch_unwind(AssertUnwindSafe(|| (self.run)(shard, worker))).unwrap_or_else(|panic| Err(Error::panicked(panic)))
+    }
+}
+
+impl Task<'static> {
+    /// The [`Decoder`] of one stage.
+    pub fn decoder<S: Stage + DeserializeOwned + 'static>(
+        name: &str,
+        method: Method,
+        stage: &[u8],
+    ) -> Option<Result<Self>> {
+        (name == S::NAME).then(|| Self::new(postcard::from_bytes::<S>(stage)?, method))
+    }
+
+    pub fn decode(encoding: &[u8]) -> Result<Self> {
+        let (build, rest) = postcard::take_from_bytes::<&str>(encoding)?;
+        if build != BUILD {
+            return Err(Error::Usage(format!("the job is from Proofmill {build}, and this worker runs {BUILD}")));
+        }
+        let ((name, method), stage) = postcard::take_from_bytes::<(&str, Method)>(rest)?;
+        let task = crate::stages().find_map(|decoder| decoder(name, method, stage));
+        task.unwrap_or_else(|| Err(Error::Internal(format!("there is no stage \"{name}\""))))
+    }
+}

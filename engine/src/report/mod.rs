@@ -1,0 +1,93 @@
+//! What an audit found, from one shard's [`Findings`] to the final [`Report`].
+
+mod audit;
+mod findings;
+mod verdicts;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub use audit::{Audit, LISTED_FAILURES};
+pub use findings::{CheckId, Count, Findings, Item};
+use serde::Serialize;
+
+/// A check as the report names it.
+#[derive(Debug, Clone, Copy)]
+pub struct Check {
+    pub key: CheckId,
+    pub id: &'static str,
+    pub title: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Valid,
+    Invalid,
+    Incomplete,
+}
+
+/// In the order of their weight on the verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    NotChecked,
+    Failed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct CheckResult {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub status: Status,
+    #[serde(flatten)]
+    pub count: Count,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Failure {
+    pub check: &'static str,
+    pub item: String,
+    pub reason: String,
+}
+
+/// The failures that the report does not list.
+#[derive(Debug, Clone, Serialize)]
+pub struct Overflow {
+    pub count: u64,
+    pub path: PathBuf,
+}
+
+/// What one device did.
+#[derive(Debug, Clone, Serialize)]
+pub struct DeviceWork {
+    /// The cluster's node, or nothing for this machine.
+    pub node: Option<String>,
+    pub name: String,
+    pub backend: String,
+    pub shards: u64,
+    pub bytes: u64,
+}
+
+/// The outcome of an audit. `docs/report.md` describes each field.
+#[derive(Debug, Clone, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub format: String,
+    pub election: String,
+    pub version: &'static str,
+    pub backend: String,
+    pub digest: String,
+    pub limits: Vec<&'static str>,
+    pub counts: BTreeMap<&'static str, u64>,
+    pub checks: Vec<CheckResult>,
+    pub failures: Vec<Failure>,
+    pub more_failures: Option<Overflow>,
+    pub warnings: Vec<String>,
+    pub result: serde_json::Value,
+    pub devices: Vec<DeviceWork>,
+    pub shards_reused: u64,
+    pub seconds: f64,
+    pub reading_seconds: f64,
+}

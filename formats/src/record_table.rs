@@ -1,0 +1,102 @@
+//! A whole record as one table. `docs/tables.md` gives its schema.
+//!
+//! Each row is a file of the record: its `path`, then either its `content`, byte for byte, or, in the third column,
+//! what it says. A [`Source`](crate::source::Source) yields each content as a member, and each batch of the other rows
+//! as one member, which is an Arrow IPC stream.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, RecordBatch, StringArray, new_null_array};
+use arrow_ipc::reader::StreamDecoder;
+use arrow_schema::{DataType, Field, Schema};
+
+use crate::json::{Flaw, Read};
+use crate::sink::{DraftFile, TableSink};
+use crate::{Error, Result};
+
+/// The metadata of the field `path` that marks a record, and the version of this layout.
+const VERSION_KEY: &str = "proofmill.record";
+const VERSION: &str = "1";
+
+/// What the paths of the members that are batches start with. No file in a container can have such a path.
+pub const ROWS_PREFIX: &str = "/rows/";
+
+pub struct RecordWriter {
+    sink: TableSink,
+    item_type: DataType,
+}
+
+impl RecordWriter {
+    /// `item` is the third column's field.
+    pub fn create(out: &Path, item: Field) -> Result<Self> {
+        let version = HashMap::from([(VERSION_KEY.to_owned(), VERSION.to_owned())]);
+        let path = Field::new("path", DataType::Utf8, false).with_metadata(version);
+        let item_type = item.data_type().clone();
+        let schema = Schema::new(vec![path, Field::new("content", DataType::Binary, true), item]);
+        Ok(Self { sink: TableSink::create(out, DraftFile::new, Arc::new(schema))?, item_type })
+    }
+
+    pub fn files(&mut self, files: &[(String, Vec<u8>)]) -> Result<()> {
+        let paths = StringArray::from_iter_values(files.iter().map(|(path, _)| path));
+        let contents = BinaryArray::from_iter_values(files.iter().map(|(_, bytes)| bytes));
+        self.sink.write(vec![Arc::new(paths), Arc::new(contents), new_null_array(&self.item_type, files.len())])
+    }
+
+    pub fn rows(&mut self, paths: StringArray, items: ArrayRef) -> Result<()> {
+        let contents = new_null_array(&DataType::Binary, paths.len());
+        self.sink.write(vec![Arc::new(paths), contents, items])
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.sink.finish()
+    }
+}
+
+/// Refuses a table that is not a record of a version that can be read.
+pub(crate) fn check_schema(name: &str, schema: &Schema) -> Result<()> {
+    let unsupported = |why: &str| Err(Error::Unsupported(format!("{name}: {why}")));
+    let columns: Vec<_> = schema.fields().iter().map(|field| (field.name().as_str(), field.data_type())).collect();
+    match schema.fields().first().and_then(|path| path.metadata().get(VERSION_KEY)) {
+        None => unsupported("this table is not a record: `proofmill convert` writes those"),
+        Some(version) if version != VERSION => {
+            unsupported(&format!("the table has version {version}, and this Proofmill reads version {VERSION}"))
+        }
+        Some(_) => match columns[..] {
+            [("path", DataType::Utf8), ("content", DataType::Binary), _] => Ok(()),
+            _ => unsupported("a record's table has three columns: path (string), content (binary) and its items"),
+        },
+    }
+}
+
+/// The path and content of each row that has a content. The batch has at least those two columns.
+pub(crate) fn contents(batch: &RecordBatch) -> impl Iterator<Item = (&str, &[u8])> {
+    let (paths, contents) = (batch.column(0).as_string::<i32>(), batch.column(1).as_binary::<i32>());
+    paths.iter().zip(contents).filter_map(|(path, content)| Some((path.unwrap_or_default(), content?)))
+}
+
+/// Runs a decoder of Arrow or Parquet. Given a damaged file, they may panic instead of returning an error.
+pub(crate) fn decoding<T, E: std::fmt::Display>(decode: impl FnOnce() -> std::result::Result<T, E>) -> Read<T> {
+    let decoded = catch_unwind(AssertUnwindSafe(decode)).map_err(|_| Flaw::new("its buffers contradict their headers"));
+    decoded?.map_err(Flaw::new)
+}
+
+/// The one batch in an Arrow IPC stream.
+pub(crate) fn read_batch(stream: &[u8]) -> Read<RecordBatch> {
+    decoding(|| StreamDecoder::new().decode(&mut stream.into()))?.ok_or_else(|| Flaw::new("a batch is cut short"))
+}
+
+/// The paths and items of a member that is a batch. A row has either a content or an item.
+pub(crate) fn items(member: &[u8]) -> Read<(StringArray, ArrayRef)> {
+    let batch = read_batch(member)?;
+    let [paths, contents, items] = batch.columns() else { return Err(Flaw::new("a batch lacks a column")) };
+    if (0..batch.num_rows()).any(|row| contents.is_null(row) == items.is_null(row)) {
+        return Err(Flaw::new("a row must have either a content or an item"));
+    }
+    let is_item: BooleanArray = (0..batch.num_rows()).map(|row| Some(contents.is_null(row))).collect();
+    let keep = |column: &ArrayRef| decoding(|| arrow_select::filter::filter(column, &is_item));
+    Ok((keep(paths)?.as_string_opt().ok_or_else(|| Flaw::new("the paths are not strings"))?.clone(), keep(items)?))
+}
