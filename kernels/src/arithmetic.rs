@@ -3,21 +3,33 @@
 use std::any::Any;
 use std::cmp::Reverse;
 
-use crate::Result;
+use crate::{Buckets, Result};
 
 /// Arithmetic in one group on one device. Variable time: for public data only.
 ///
 /// Calls may come from many threads at once. A call may return before the device has done the work; an error then
 /// surfaces at a later call, at the latest in the [`Arithmetic::store`] of anything that depends on it.
 pub trait Arithmetic: Send + Sync {
-    /// Moves encoded elements to the device. Each is below the modulus. There may be none.
-    fn load(&self, elements: &[u8]) -> Result<Column>;
+    /// Decodes untrusted bytes onto the device, and says of each row whether it is valid, as
+    /// [`crate::Group::decodes`] would. The other rows become the identity. There may be no rows.
+    ///
+    /// This is not the membership test: the other operations must be right for elements outside the subgroup too.
+    ///
+    /// # Panics
+    /// If the last element is cut short.
+    fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)>;
 
     /// The canonical encodings of a column's rows.
     fn store(&self, column: &Column) -> Result<Vec<u8>>;
 
     /// A column with the value of each chain, in the chains' order.
     fn chains(&self, chains: &Chains) -> Result<Column>;
+
+    /// A column with the value of each bucket, from a device that sorts digits faster than the host can. Otherwise
+    /// nothing: the host then sorts them, and calls [`Arithmetic::chains`].
+    fn buckets(&self, _buckets: &Buckets) -> Result<Option<Column>> {
+        Ok(None)
+    }
 
     /// How many rows of scratch an algorithm should work on at a time: on a CPU what stays in the caches of the
     /// threads in use, on a GPU what fills the device.
@@ -46,13 +58,16 @@ impl Column {
     }
 }
 
-/// A row of one of a call's source columns: the source in the top 5 bits, the row in the other 27.
+/// A row of one of a call's source columns, or its inverse.
+///
+/// The top 5 bits are the source, bit 26 is set for the inverse, and the low 26 bits are the row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Row(u32);
 
 impl Row {
-    pub const ROW_BITS: u32 = 27;
+    pub const ROW_BITS: u32 = 26;
+    pub const SOURCE_SHIFT: u32 = Self::ROW_BITS + 1;
     /// How many source columns a call may have. The last value of the 5 bits belongs to [`Row::IDENTITY`].
     pub const MAX_SOURCES: usize = 31;
     /// The identity element, which needs no source.
@@ -63,17 +78,45 @@ impl Row {
     #[inline]
     pub fn new(source: usize, row: usize) -> Self {
         assert!(source < Self::MAX_SOURCES && row >> Self::ROW_BITS == 0, "row {row} of source {source}");
-        Self((source as u32) << Self::ROW_BITS | row as u32)
+        Self((source as u32) << Self::SOURCE_SHIFT | row as u32)
     }
 
     #[inline]
     pub fn source(self) -> usize {
-        (self.0 >> Self::ROW_BITS) as usize
+        (self.0 >> Self::SOURCE_SHIFT) as usize
     }
 
     #[inline]
     pub fn row(self) -> usize {
         (self.0 & ((1 << Self::ROW_BITS) - 1)) as usize
+    }
+
+    /// Only for a group that [`crate::Group::inverts_freely`]. The inverse of [`Row::IDENTITY`] has the same bits.
+    #[inline]
+    pub fn inverse(self) -> Self {
+        self.inverse_if(true)
+    }
+
+    #[inline]
+    pub(crate) fn inverse_if(self, invert: bool) -> Self {
+        Self(self.0 ^ u32::from(invert & (self != Self::IDENTITY)) << Self::ROW_BITS)
+    }
+
+    #[inline]
+    pub fn is_inverse(self) -> bool {
+        (self.0 >> Self::ROW_BITS & 1 == 1) & (self != Self::IDENTITY)
+    }
+
+    /// # Panics
+    /// If a step names a row that the sources lack.
+    pub(crate) fn check_bounds(steps: &[Row], sources: &[&Column]) {
+        assert!(sources.len() <= Row::MAX_SOURCES, "too many sources");
+        let rows: [usize; Row::MAX_SOURCES + 1] = std::array::from_fn(|i| sources.get(i).map_or(0, |s| s.rows()));
+        let exists = |step: Row| (step == Row::IDENTITY) | (step.row() < rows[step.source()]);
+        assert!(
+            steps.iter().fold(true, |all, &step| all & exists(step)),
+            "a step names a row past the end of its source"
+        );
     }
 }
 
@@ -95,10 +138,8 @@ impl<'a> Chains<'a> {
     /// # Panics
     /// If an offset or a step is out of bounds. Back ends rely on this check.
     pub fn new(sources: &'a [&'a Column], steps: &'a [Row], offsets: &'a [u32], squarings: u32) -> Self {
-        assert!(sources.len() <= Row::MAX_SOURCES, "too many sources");
         assert!(offsets.is_sorted() && offsets.last().is_some_and(|&end| end as usize <= steps.len()), "bad offsets");
-        let exists = |step: &Row| *step == Row::IDENTITY || step.row() < sources[step.source()].rows();
-        assert!(steps.iter().all(exists), "a step names a row past the end of its source");
+        Row::check_bounds(steps, sources);
         Self { sources, steps, offsets, squarings }
     }
 
@@ -116,6 +157,14 @@ impl<'a> Chains<'a> {
 
     pub fn squarings(&self) -> u32 {
         self.squarings
+    }
+
+    /// For back ends that cannot invert.
+    ///
+    /// # Panics
+    /// If a step is an inverse.
+    pub fn refuse_inverses(&self) {
+        assert!(!self.steps.iter().fold(false, |any, step| any | step.is_inverse()), "this group has no free inverse");
     }
 
     /// The number of chains.

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::{Column, Exponents, Kernels, Layout, Result, Row, rows_of};
+use crate::{Buckets, Column, Exponents, Kernels, Layout, Result, Row, rows_of};
 
 /// The window that minimises the cost, and that cost in products: each window takes one product per base, less one
 /// per bucket, and two per bucket to form the planes.
@@ -23,19 +23,37 @@ pub fn planes_cost(bases: usize, bits: usize) -> usize {
 impl Kernels {
     /// ∏ bases_i^exponents_i, as a column of one row.
     pub fn multi_power(&self, sources: &[&Column], bases: &[Row], exponents: &Exponents) -> Result<Column> {
-        self.join_planes(&[&self.planes(sources, bases, exponents)?])
+        self.join_planes(&[&self.power_planes(sources, bases, exponents)?])
     }
 
     /// One row per bit of the exponents, the lowest bit first.
     pub fn planes(&self, sources: &[&Column], bases: &[Row], exponents: &Exponents) -> Result<Column> {
+        self.planes_by_digits(sources, bases, exponents, false)
+    }
+
+    /// Rows whose [`Kernels::join_planes`] is ∏ bases_i^exponents_i. They cost less than [`Kernels::planes`] where
+    /// digits can be signed, but are of no use to a membership test.
+    pub fn power_planes(&self, sources: &[&Column], bases: &[Row], exponents: &Exponents) -> Result<Column> {
+        self.planes_by_digits(sources, bases, exponents, self.group().inverts_freely())
+    }
+
+    fn planes_by_digits(
+        &self,
+        sources: &[&Column],
+        bases: &[Row],
+        exponents: &Exponents,
+        signed: bool,
+    ) -> Result<Column> {
         assert_eq!(bases.len(), exponents.rows(), "each base needs one exponent");
-        let bits = exponents.bits();
-        let (width, _) = best_window(bases.len(), bits);
+        Row::check_bounds(bases, sources);
+        // The top bit of the last signed digit must be clear.
+        let bits = exponents.bits() + usize::from(signed);
+        let width = best_window(bases.len(), bits).0 + usize::from(signed);
         let count = bits.div_ceil(width);
         let windows: Vec<Range<usize>> = (0..count).map(|i| i * bits / count..(i + 1) * bits / count).collect();
         let tiles = windows.chunks((self.tile_rows() >> width).max(1)).map(|windows| {
-            let buckets = self.products(sources, &sort_into_buckets(bases, exponents, windows))?;
-            self.buckets_to_planes(&buckets, windows)
+            let buckets = self.buckets(&Buckets { sources, bases, exponents, windows, signed })?;
+            self.buckets_to_planes(&buckets, windows, signed)
         });
         self.concatenate(tiles.collect::<Result<_>>()?)
     }
@@ -50,11 +68,12 @@ impl Kernels {
 
     /// Reads a window's buckets as a matrix indexed by the digit's two halves. The products of its columns are the
     /// buckets of the low half and those of its rows the buckets of the high half, and both are few.
-    fn buckets_to_planes(&self, buckets: &Column, windows: &[Range<usize>]) -> Result<Column> {
+    fn buckets_to_planes(&self, buckets: &Column, windows: &[Range<usize>], signed: bool) -> Result<Column> {
         let (mut halves, mut planes) = (Layout::default(), Layout::default());
         let mut first = 0;
         for window in windows {
-            let (low, high) = (window.len() / 2, window.len().div_ceil(2));
+            let bits = window.len() - usize::from(signed);
+            let (low, high) = (bits / 2, bits.div_ceil(2));
             // (this half's width and shift within the digit, then the other half's)
             for (width, shift, other_width, other_shift) in [(low, 0, high, low), (high, low, low, 0)] {
                 let start = halves.count();
@@ -67,30 +86,11 @@ impl Kernels {
                     planes.push(digits.map(|digit| Row::new(0, start + digit - 1)));
                 }
             }
-            first += 1 << window.len();
+            if signed {
+                planes.push([Row::new(0, halves.push([Row::new(0, first)]))]);
+            }
+            first += 1 << bits;
         }
         self.products(&[&self.products(&[buckets], &halves)?], &planes)
     }
-}
-
-/// A counting sort: for each window, one chain per digit with the bases that have it. Digit zero's is empty.
-fn sort_into_buckets(bases: &[Row], exponents: &Exponents, windows: &[Range<usize>]) -> Layout {
-    let mut layout = Layout::default();
-    for window in windows {
-        let digits: Vec<usize> = (0..bases.len()).map(|i| exponents.digit(i, window.start, window.len())).collect();
-        let mut next = vec![0usize; 1 << window.len()];
-        digits.iter().filter(|&&digit| digit != 0).for_each(|&digit| next[digit] += 1);
-        let mut end = layout.steps.len();
-        for slot in &mut next {
-            let start = end;
-            end += std::mem::replace(slot, start);
-            layout.offsets.push(u32::try_from(end).expect("a call has fewer than 2^32 steps"));
-        }
-        layout.steps.resize(end, Row::IDENTITY);
-        for (&base, digit) in bases.iter().zip(digits).filter(|&(_, digit)| digit != 0) {
-            layout.steps[next[digit]] = base;
-            next[digit] += 1;
-        }
-    }
-    layout
 }

@@ -43,7 +43,13 @@ impl Exponents {
         self.words.len() / self.stride()
     }
 
-    fn stride(&self) -> usize {
+    /// Every row's words.
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// The words in a row.
+    pub fn stride(&self) -> usize {
         self.bits.div_ceil(64)
     }
 
@@ -54,5 +60,13 @@ impl Exponents {
         let word = |index: usize| u128::from(words.get(index).copied().unwrap_or(0));
         let pair = word(start / 64) | word(start / 64 + 1) << 64;
         (pair >> (start % 64)) as usize & ((1 << width) - 1)
+    }
+
+    /// Booth's digit for a width below 31: the same bits in two's complement, plus the bit below them.
+    #[inline]
+    pub(crate) fn signed_digit(&self, row: usize, start: usize, width: usize) -> i32 {
+        let bits =
+            if start == 0 { self.digit(row, 0, width) << 1 } else { self.digit(row, start - 1, width + 1) } as i32;
+        ((bits + 1) >> 1) - (bits >> width << width)
     }
 }

@@ -1,11 +1,10 @@
 //! The handle through which the algorithms use one back end.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::fixed_base::TableCache;
-use crate::{Arithmetic, Chains, Column, Error, Group, Layout, Result, Row};
+use crate::{Arithmetic, Buckets, Chains, Column, Error, Group, Layout, Result, Row};
 
 /// A longer product is cut into pieces, so that one crowded bucket does not leave the other lanes idle.
 const LONGEST_PRODUCT: usize = 128;
@@ -34,22 +33,14 @@ impl Kernels {
         self.spent.load(Ordering::Relaxed)
     }
 
-    /// Moves encoded elements to the device, and says of each whether 0 < x < p. The others become the identity.
+    /// Moves encoded elements to the device, and says of each whether it decodes. The others become the identity.
     ///
     /// This is not the membership test.
     pub fn decode(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
         let width = self.group.element_bytes();
         assert!(elements.len().is_multiple_of(width), "the bytes are not whole elements");
-        let p = self.group.encode(self.group.modulus());
-        let in_range: Vec<bool> =
-            elements.chunks_exact(width).map(|x| x < &p[..] && x.iter().any(|&byte| byte != 0)).collect();
-        let identity = self.group.identity();
-        let mut elements = Cow::Borrowed(elements);
-        for row in (0..in_range.len()).filter(|&row| !in_range[row]) {
-            elements.to_mut()[row * width..][..width].copy_from_slice(&identity);
-        }
-        self.spend(in_range.len() as u64)?;
-        Ok((self.arithmetic.load(&elements)?, in_range))
+        self.spend((elements.len() / width) as u64)?;
+        self.arithmetic.load(elements)
     }
 
     pub fn encode(&self, column: &Column) -> Result<Vec<u8>> {
@@ -74,6 +65,14 @@ impl Kernels {
         let chains = Chains::new(sources, &layout.steps, &layout.offsets, squarings as u32);
         self.spend(chains.cost())?;
         self.arithmetic.chains(&chains)
+    }
+
+    /// The value of each bucket.
+    pub(crate) fn buckets(&self, buckets: &Buckets) -> Result<Column> {
+        match self.arithmetic.buckets(buckets)? {
+            Some(column) => self.spend((buckets.bases.len() * buckets.windows.len()) as u64).map(|()| column),
+            None => self.products(buckets.sources, &buckets.sort()),
+        }
     }
 
     /// One column with the rows of all the given ones.

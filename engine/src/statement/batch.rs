@@ -17,7 +17,7 @@ use num_traits::Zero;
 use proofmill_kernels::{Base, Column, Exponents, Row, Term, planes_cost, power_cost, rows_of};
 use rayon::prelude::*;
 
-use super::{Court, Input, secret_numbers};
+use super::{Court, Input, planted_element, secret_numbers};
 use crate::Result;
 
 const WEIGHT_BITS: usize = 128;
@@ -62,11 +62,11 @@ impl Court<'_, '_> {
     /// The residue of a batch with no bad row, which is that of the planted element alone, from the host's arithmetic.
     pub(super) fn clean_residue(&self, weights: &Weights, elements: bool, equations: bool) -> Residue {
         let group = self.statement.group;
-        let (outsider, its_power) = group.outsider();
+        let (planted, its_power) = planted_element(group);
         let plane = |bit| if weights.planted >> bit & 1 == 1 { its_power.clone() } else { group.identity() };
         Residue {
             planes: if elements { (0..WEIGHT_BITS).flat_map(plane).collect() } else { Vec::new() },
-            quotient: if equations { group.power(&outsider, &weights.planted.into()) } else { Vec::new() },
+            quotient: if equations { group.power(&planted, &weights.planted.into()) } else { Vec::new() },
         }
     }
 
@@ -79,8 +79,11 @@ impl Court<'_, '_> {
         let mut short: Vec<(Row, u128)> = weighed.iter().map(|&x| (x, weights.elements[x.source()][x.row()])).collect();
         short.insert(weights.planted_place % (short.len() + 1), (self.planted(), weights.planted));
         let bases: Vec<Row> = short.iter().map(|&(base, _)| base).collect();
-        let planes =
-            self.kernels.planes(&self.sources(), &bases, &Exponents::of_128_bits(short.iter().map(|x| x.1)))?;
+        let exponents = Exponents::of_128_bits(short.iter().map(|x| x.1));
+        let planes = match elements {
+            [] => self.kernels.power_planes(&self.sources(), &bases, &exponents)?,
+            _ => self.kernels.planes(&self.sources(), &bases, &exponents)?,
+        };
 
         let mut residue = Residue { planes: Vec::new(), quotient: Vec::new() };
         if !elements.is_empty() {
@@ -138,7 +141,7 @@ impl Court<'_, '_> {
         });
         let (bases, exponents): (Vec<Row>, Vec<BigUint>) = rows.unzip();
         let exponents = Exponents::of(group.order().bits() as usize, &exponents);
-        Ok(self.kernels.planes(&self.sources(), &bases, &exponents)?)
+        Ok(self.kernels.power_planes(&self.sources(), &bases, &exponents)?)
     }
 
     /// About how many products [`Court::residue`] takes, for so many elements and equations.

@@ -3,11 +3,11 @@
 use num_bigint::BigUint;
 use proofmill_kernels::{Error, Row, Term};
 
-use super::{Court, Ruling, secret_numbers};
+use super::{Court, Ruling, planted_element, secret_numbers};
 use crate::Result;
 
 impl Court<'_, '_> {
-    /// Tests x^(q+1) = x, which for 0 < x < p means x^q = 1, and which no constant answer satisfies. Returns whether
+    /// Tests x^(q+1) = x, which for any element means x^q = 1, and which no constant answer satisfies. Returns whether
     /// all passed.
     pub(super) fn test_members(&mut self, elements: &[Row]) -> Result<bool> {
         let exponent = self.statement.group.order() + 1u8;
@@ -49,7 +49,7 @@ impl Court<'_, '_> {
         }
         let (group, secrets) = (self.statement.group, secret_numbers(2)?);
         let (place, exponent) = (secrets[0] as usize % (lists.len() + 1), BigUint::from(secrets[1] as u64 | 1));
-        let expected = group.power(&group.outsider().0, &exponent);
+        let expected = group.power(&planted_element(group).0, &exponent);
         let planted = [(self.planted().into(), exponent)];
         let lists = [&lists[..place], &[&planted[..]], &lists[place..]].concat();
 

@@ -263,7 +263,12 @@ impl<'s, 'k> Court<'s, 'k> {
             columns.push(column);
             member.push(in_range);
         }
-        columns.push(kernels.decode(&[statement.group.outsider().0, statement.fixed.concat()].concat())?.0);
+        let known = [planted_element(statement.group).0, statement.fixed.concat(), statement.group.non_element()];
+        let (column, valid) = kernels.decode(&known.concat())?;
+        if valid.iter().position(|valid| !valid) != Some(1 + statement.fixed.len()) {
+            return Err(proofmill_kernels::Error::WrongAnswer("a planted row was decoded wrongly".to_owned()).into());
+        }
+        columns.push(column);
         let rulings = vec![Ruling::Open; statement.equations.len()];
         let outcome = Outcome { statement, member, products, rulings, solutions: Vec::new() };
         Ok(Self { statement, kernels, columns, outcome })
@@ -273,7 +278,7 @@ impl<'s, 'k> Court<'s, 'k> {
         self.columns.iter().collect()
     }
 
-    /// An element outside the group. Each call to the device includes a secret power of it, whose value the host
+    /// The [`planted_element`]. Each call to the device includes a secret power of it, whose value the host
     /// knows, so that a kernel that does nothing cannot seem to succeed.
     fn planted(&self) -> Row {
         Row::new(self.columns.len() - 1, 0)
@@ -283,8 +288,11 @@ impl<'s, 'k> Court<'s, 'k> {
         Row::new(self.columns.len() - 1, 1 + index)
     }
 
-    /// The elements from outside that are in range.
+    /// The elements from outside that decode, unless that alone makes them members.
     fn untested(&self) -> Vec<Row> {
+        if self.statement.group.outsider().is_none() {
+            return Vec::new();
+        }
         let columns = self.outcome.member.iter().enumerate();
         columns
             .flat_map(|(source, rows)| (0..rows.len()).filter(|&row| rows[row]).map(move |row| Row::new(source, row)))
@@ -299,6 +307,11 @@ impl<'s, 'k> Court<'s, 'k> {
         };
         (0..self.statement.equations.len()).filter(checkable).collect()
     }
+}
+
+/// An element outside the group if there is one, and else the generator; and its q-th power.
+fn planted_element(group: &Group) -> (Vec<u8>, Vec<u8>) {
+    group.outsider().unwrap_or_else(|| (group.generator(), group.identity()))
 }
 
 /// Numbers from the operating system's generator.

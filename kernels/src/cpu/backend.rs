@@ -12,6 +12,7 @@ use super::lanes::{Lanes, MAX_LANES};
 use super::limbs::{decode, encode};
 use super::montgomery::{Multiplier, Scratch, Tuned};
 use super::rows::{Rows, gather, prefetch, scatter};
+use crate::group::screen;
 use crate::{Arithmetic, Chains, Column, Result, Row};
 
 /// The share of the caches that one thread may count on.
@@ -35,6 +36,7 @@ pub fn new<L: Tuned>(lanes: L, modulus: &BigUint) -> Box<dyn Arithmetic> {
         width,
         element_bytes: modulus.bits().div_ceil(8) as usize,
         modulus: row_of(modulus),
+        encoded_modulus: modulus.to_bytes_be(),
         one: row_of(&BigUint::one()),
         r_squared: row_of(&(&r * &r % modulus)),
         identity: row_of(&r),
@@ -49,6 +51,7 @@ struct Backend<L: Lanes> {
     width: usize,
     element_bytes: usize,
     modulus: Vec<u64>,
+    encoded_modulus: Vec<u8>,
     one: Vec<u64>,
     r_squared: Vec<u64>,
     identity: Vec<u64>,
@@ -146,9 +149,9 @@ fn tasks<'a, 'b, L: Lanes>(mut jobs: &'a mut [Job<'b>], squarings: u32) -> Vec<&
 
 #[allow(unsafe_code)]
 impl<L: Lanes> Arithmetic for Backend<L> {
-    fn load(&self, elements: &[u8]) -> Result<Column> {
+    fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
         let (bytes, width) = (self.element_bytes, self.width);
-        assert!(elements.len().is_multiple_of(bytes), "the last element is cut short");
+        let (elements, valid) = screen(&self.encoded_modulus, elements);
         let write = |rows: &mut [MaybeUninit<u64>]| {
             rows.par_chunks_mut(L::LANES * width).zip_eq(elements.par_chunks(L::LANES * bytes)).for_each_init(
                 || self.scaler(&self.r_squared),
@@ -163,7 +166,7 @@ impl<L: Lanes> Arithmetic for Backend<L> {
         };
         let count = elements.len() / bytes;
         // SAFETY: every row goes to `scatter`, which writes all of it.
-        Ok(Column::new(count, unsafe { Rows::new(count, width, write) }))
+        Ok((Column::new(count, unsafe { Rows::new(count, width, write) }), valid))
     }
 
     fn store(&self, column: &Column) -> Result<Vec<u8>> {
@@ -185,6 +188,7 @@ impl<L: Lanes> Arithmetic for Backend<L> {
     }
 
     fn chains(&self, chains: &Chains) -> Result<Column> {
+        chains.refuse_inverses();
         let sources: Vec<&Rows> = chains.sources().iter().map(|column| column.storage()).collect();
         let write = |rows: &mut [MaybeUninit<u64>]| {
             let job = |(index, row)| Job { steps: without_leading_identities(chains.chain(index)), row };

@@ -63,6 +63,9 @@ impl Isa {
 /// # Errors
 /// [`Error::Device`] if this processor lacks `isa`, and [`Error::WrongAnswer`] if it fails a known-answer test.
 pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
+    if let Some(curve) = group.as_curve() {
+        return Err(Error::Group(format!("{} is not available on the CPU", curve.name())));
+    }
     let p = group.modulus();
     let arithmetic = match isa {
         #[cfg(target_arch = "x86_64")]
@@ -81,7 +84,7 @@ pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
 /// Compares x²·y with the host's answer, for two elements as wide as the modulus.
 fn check_known_answer(group: &Group, arithmetic: &dyn Arithmetic) -> Result<()> {
     let [x, y] = [3u32, 7].map(|divisor| group.encode(&(group.modulus() / divisor)));
-    let column = arithmetic.load(&[x.as_slice(), &y].concat())?;
+    let (column, _) = arithmetic.load(&[x.as_slice(), &y].concat())?;
     let answer = arithmetic.chains(&Chains::new(&[&column], &[Row::new(0, 0), Row::new(0, 1)], &[0, 2], 1))?;
     if arithmetic.store(&answer)? == group.multiply(&group.multiply(&x, &x), &y) {
         Ok(())

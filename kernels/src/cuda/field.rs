@@ -8,6 +8,7 @@ use num_bigint::BigUint;
 
 use super::buffer::Buffer;
 use super::device::{Device, QUEUES};
+use crate::group::screen;
 use crate::{Arithmetic, Chains, Column, Error, Group, Result, Row};
 
 /// The instances in `module.cu`: bits, and lanes per element.
@@ -67,6 +68,9 @@ pub struct Field {
 
 impl Field {
     pub fn new(device: Arc<Device>, group: &Group) -> Result<Self> {
+        if let Some(curve) = group.as_curve() {
+            return Err(Error::Group(format!("{} is not available on a GPU", curve.name())));
+        }
         let p = group.modulus();
         let class = SIZE_CLASSES.into_iter().find(|&(bits, _)| p.bits() <= bits as u64);
         let (bits, lanes) = class.ok_or_else(|| Error::Group("the modulus has more than 4096 bits".to_owned()))?;
@@ -108,16 +112,15 @@ impl Field {
 }
 
 impl Arithmetic for Field {
-    fn load(&self, elements: &[u8]) -> Result<Column> {
-        let width = self.group.element_bytes();
-        assert!(elements.len().is_multiple_of(width), "not a whole number of elements");
-        let rows = elements.len() / width;
-        let encoded = Buffer::upload(&self.device, elements)?;
+    fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
+        let (elements, valid) = screen(&self.group.modulus().to_bytes_be(), elements);
+        let rows = valid.len();
+        let encoded = Buffer::upload(&self.device, &elements)?;
         let (call, inputs) = (self.conversion(&encoded, rows)?, [&self.constants, &encoded]);
         let (threads, bytes) = (rows * self.lanes, rows * self.row_bytes);
         // SAFETY: the kernel reads `rows` encodings and writes as many rows.
         let buffer = unsafe { Buffer::compute(&self.device, &self.load, threads, bytes, &inputs, &call) }?;
-        Ok(self.column(rows, buffer))
+        Ok((self.column(rows, buffer), valid))
     }
 
     fn store(&self, column: &Column) -> Result<Vec<u8>> {
@@ -129,6 +132,7 @@ impl Arithmetic for Field {
     }
 
     fn chains(&self, chains: &Chains) -> Result<Column> {
+        chains.refuse_inverses();
         let rows = chains.count();
         let offsets = Buffer::upload(&self.device, chains.offsets())?;
         let steps = Buffer::upload(&self.device, chains.steps())?;

@@ -12,7 +12,7 @@ pub fn test(arithmetic: &dyn Arithmetic, group: &Group) -> Result<()> {
     let all_ones = (BigUint::from(1u8) << (p.bits() - 1)) - 1u8;
     let elements = [
         group.generator(),
-        group.outsider().0,
+        group.outsider().map_or_else(|| group.generator(), |(outsider, _)| outsider),
         group.encode(&(p - 1u8)),
         group.encode(&all_ones),
         group.encode(&(p * 5u8 / 7u8)),
@@ -29,7 +29,7 @@ pub fn test(arithmetic: &dyn Arithmetic, group: &Group) -> Result<()> {
             step.map_or(square.clone(), |row| group.multiply(&square, &elements[row]))
         }));
     }
-    let column = arithmetic.load(&elements.concat())?;
+    let (column, _) = arithmetic.load(&elements.concat())?;
     let values = arithmetic.chains(&Chains::new(&[&column], &steps, &offsets, 1))?;
     if arithmetic.store(&values)? != expected {
         return Err(Error::WrongAnswer(format!("it failed the known-answer test at {} bits", p.bits())));

@@ -43,14 +43,14 @@ pub fn sparse_group(bits: u64) -> Group {
     Group::modp(p, ((bits - 1) >> twos).into(), BigUint::one() << (2u64 << twos)).unwrap()
 }
 
-/// Values below p that provoke carries, and some random ones.
+/// Values from 1 to p − 1 that provoke carries, and some random ones.
 pub fn awkward_values(p: &BigUint, rng: &mut impl Rng) -> Vec<BigUint> {
     let bit = |index: u64| BigUint::one() << index;
     let top = p.bits() - 1;
-    let mut values = vec![0u32.into(), bit(0), bit(1), p - 1u32, p - 2u32, p >> 1, bit(top), bit(top) - 1u32];
+    let mut values = vec![bit(0), bit(1), p - 1u32, p - 2u32, p >> 1, bit(top), bit(top) - 1u32];
     values.push(bit(rng.random_range(0..top)));
     values.push(bit(top) - bit(rng.random_range(0..top)));
-    values.extend((0..3).map(|_| random_bits(p.bits() + 8, rng) % p));
+    values.extend((0..3).map(|_| random_bits(p.bits() + 8, rng) % (p - 1u32) + 1u32));
     values
 }
 
@@ -67,7 +67,8 @@ pub fn check_chains(
     squarings: u32,
 ) {
     let p = group.modulus();
-    let columns: Vec<Column> = sources.iter().map(|values| arithmetic.load(&encode(group, values)).unwrap()).collect();
+    let columns: Vec<Column> =
+        sources.iter().map(|values| arithmetic.load(&encode(group, values)).unwrap().0).collect();
     let columns: Vec<&Column> = columns.iter().collect();
     let mut offsets = vec![0];
     for chain in chains {
@@ -89,7 +90,11 @@ pub fn check_chains(
 pub fn check_products(arithmetic: &dyn Arithmetic, group: &Group, rng: &mut impl Rng) {
     let values = awkward_values(group.modulus(), rng);
     let encoded = encode(group, &values);
-    assert!(arithmetic.store(&arithmetic.load(&encoded).unwrap()).unwrap() == encoded, "modulo {:#x}", group.modulus());
+    assert!(
+        arithmetic.store(&arithmetic.load(&encoded).unwrap().0).unwrap() == encoded,
+        "modulo {:#x}",
+        group.modulus()
+    );
     let pairs = (0..values.len()).flat_map(|i| (0..=i).map(move |j| vec![Row::new(0, i), Row::new(0, j)]));
     let powers = (0..values.len()).map(|i| vec![Row::new(0, i), Row::IDENTITY, Row::new(0, i)]);
     let (pairs, powers, sources): (Vec<_>, Vec<_>, _) = (pairs.collect(), powers.collect(), [values]);
@@ -100,7 +105,8 @@ pub fn check_products(arithmetic: &dyn Arithmetic, group: &Group, rng: &mut impl
 /// Chains of every shape: any count, empty and unequal ones, identities in any place, several sources.
 pub fn check_chain_shapes(arithmetic: &dyn Arithmetic, group: &Group, rng: &mut impl Rng) {
     let p = group.modulus();
-    let sources = [1, 9, 17, 0].map(|rows| (0..rows).map(|_| random_bits(p.bits() + 8, rng) % p).collect::<Vec<_>>());
+    let sources = [1, 9, 17, 0]
+        .map(|rows| (0..rows).map(|_| random_bits(p.bits() + 8, rng) % (p - 1u32) + 1u32).collect::<Vec<_>>());
     for count in (0..=17).chain([31, 32, 33, 65, 257]) {
         let identities = [0.0, 0.3, 0.9][count % 3];
         let mut chains = vec![Vec::new(); count];

@@ -57,7 +57,8 @@ scenario!(carries_cross_whole_lanes, [""], || {
             let invertible = |_| random_bits(bits, rng).modinv(p);
             let factor = (0..).find_map(invertible).unwrap();
             let inverse = factor.modinv(p).unwrap();
-            let awkward: Vec<_> = (0..100).map(|_| streaky(bits, rng) * &unscale % p).collect();
+            let awkward = (0..).map(|_| streaky(bits, rng) * &unscale % p);
+            let awkward: Vec<_> = awkward.filter(|value| *value != BigUint::ZERO).take(100).collect();
             let quotients = awkward.iter().map(|value| value * &inverse % p).collect();
 
             let row = Row::new;

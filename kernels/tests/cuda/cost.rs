@@ -34,7 +34,7 @@ scenario!(executed_multiplies_are_close_to_what_the_algorithm_needs, [""], || {
     for bits in SIZE_CLASSES {
         let group = random_group(bits, &mut seeded(bits));
         let arithmetic = gpu().arithmetic(&group).unwrap();
-        let column = arithmetic.load(&group.generator()).unwrap();
+        let column = arithmetic.load(&group.generator()).unwrap().0;
         let offsets: Vec<u32> = (0..=CHAINS).map(|chain| (chain * STEPS) as u32).collect();
         // The first step of a chain must cost nothing, nor may a product with the identity.
         let cases = [

@@ -19,7 +19,7 @@ fn multiply(arithmetic: &dyn Arithmetic, a: &Column, b: &Column) -> Result<Colum
 }
 
 fn square_of_generator(arithmetic: &dyn Arithmetic, group: &Group) -> Result<Vec<u8>> {
-    let column = arithmetic.load(&group.generator())?;
+    let column = arithmetic.load(&group.generator())?.0;
     arithmetic.store(&multiply(arithmetic, &column, &column)?)
 }
 
@@ -36,7 +36,7 @@ scenario!(two_devices_work_from_one_thread, ["DEVICES=2 CAPABILITY=9.0,8.6 MEMOR
     assert_eq!(gpus[1].memory_bytes(), 1_000_000_000);
 
     let both: Vec<_> = gpus.iter().map(|gpu| gpu.arithmetic(&group).unwrap()).collect();
-    let columns: Vec<_> = both.iter().map(|arithmetic| arithmetic.load(&group.generator()).unwrap()).collect();
+    let columns: Vec<_> = both.iter().map(|arithmetic| arithmetic.load(&group.generator()).unwrap().0).collect();
     for (arithmetic, column) in both.iter().zip(columns) {
         check_products(&**arithmetic, &group, &mut seeded(2));
         assert_eq!(arithmetic.store(&column).unwrap(), group.generator());
@@ -51,7 +51,7 @@ scenario!(columns_pass_between_threads, ["", "MEMORY_POOLS=0"], || {
     const THREADS: usize = 20;
     let group = group();
     let arithmetic = &*gpu().arithmetic(&group).unwrap();
-    let table = arithmetic.load(&group.generator()).unwrap();
+    let table = arithmetic.load(&group.generator()).unwrap().0;
     let squares: Vec<Column> = thread::scope(|scope| {
         let threads: Vec<_> = (0..THREADS).map(|_| scope.spawn(|| multiply(arithmetic, &table, &table))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap().unwrap()).collect()
@@ -78,7 +78,7 @@ scenario!(a_device_recovers_from_running_out_of_memory, ["MEMORY=100000", "MEMOR
         let identities = arithmetic.chains(&Chains::new(&[], &[], &[0; 501], 0)).unwrap();
         assert_eq!(arithmetic.store(&identities), Err(Error::OutOfMemory));
     }
-    assert_eq!(arithmetic.store(&arithmetic.load(&elements(380)).unwrap()).unwrap(), elements(380));
+    assert_eq!(arithmetic.store(&arithmetic.load(&elements(380)).unwrap().0).unwrap(), elements(380));
 });
 
 scenario!(the_known_answer_test_catches_a_sabotaged_kernel, ["SABOTAGE=identity", "SABOTAGE=nothing"], || {
