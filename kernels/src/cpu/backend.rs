@@ -208,6 +208,6 @@ impl<L: Lanes> Arithmetic for Backend<L> {
     }
 }
 
-fn without_leading_identities(chain: &[Row]) -> &[Row] {
+pub fn without_leading_identities(chain: &[Row]) -> &[Row] {
     &chain[chain.iter().take_while(|&&step| step == Row::IDENTITY).count()..]
 }

@@ -4,27 +4,10 @@
 //! window of the other factors slides along, so each is loaded once.
 
 use super::lanes::Lanes;
+use super::unrolled::unrolled;
 
 /// How often a number may be halved on the way to a leaf. Each level makes a factor one bit wider.
 pub const MAX_DEPTH: u32 = 3;
-
-/// A `for` loop up to a constant, unrolled. The compiler does not unroll nests of this size unasked.
-macro_rules! unrolled {
-    ($index:ident < $count:expr => $body:expr) => {
-        unrolled!($index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17)
-    };
-    ($index:ident, $count:expr, $body:expr, $($value:literal)*) => {{
-        const { assert!($count <= [$($value),*].len()) };
-        let mut body = closure(#[inline(always)] |$index| $body);
-        $(if const { $value < $count } { body($value) })*
-    }};
-}
-
-/// Only a closure that is an argument may have an attribute.
-#[inline(always)]
-fn closure<F: FnMut(usize)>(body: F) -> F {
-    body
-}
 
 const fn groups<L: Lanes>(sums: usize) -> usize {
     sums.div_ceil(L::ACCUMULATORS)

@@ -1,8 +1,9 @@
-//! The CPU back ends: one Montgomery product, run on as many rows at once as the instruction set has lanes.
+//! The CPU back ends, which work on as many rows at once as the instruction set has lanes.
 //!
-//! `docs/cpu-kernels.md` derives the product and its bounds.
+//! `docs/cpu-kernels.md` derives the product modulo p and its bounds, and `docs/curves.md` those of the curves.
 
 mod backend;
+mod curve;
 mod karatsuba;
 mod lanes;
 mod leaf;
@@ -12,6 +13,7 @@ mod rows;
 #[cfg(test)]
 mod tests;
 mod toeplitz;
+mod unrolled;
 
 use crate::{Arithmetic, Chains, Error, Group, Result, Row};
 use lanes::Portable;
@@ -63,27 +65,33 @@ impl Isa {
 /// # Errors
 /// [`Error::Device`] if this processor lacks `isa`, and [`Error::WrongAnswer`] if it fails a known-answer test.
 pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
-    if let Some(curve) = group.as_curve() {
-        return Err(Error::Group(format!("{} is not available on the CPU", curve.name())));
-    }
-    let p = group.modulus();
     let arithmetic = match isa {
         #[cfg(target_arch = "x86_64")]
-        Isa::Ifma => Avx512::detect().map(|instructions| backend::new(Ifma(instructions), p)),
+        Isa::Ifma => Avx512::detect().map(|instructions| on_lanes(Ifma(instructions), group)),
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx2 => Avx2::detect().map(|lanes| backend::new(lanes, p)),
+        Isa::Avx2 => Avx2::detect().map(|lanes| on_lanes(lanes, group)),
         #[cfg(not(target_arch = "x86_64"))]
         Isa::Ifma | Isa::Avx2 => None,
-        Isa::Portable => Some(backend::new(Portable, p)),
+        Isa::Portable => Some(on_lanes(Portable, group)),
     };
     let arithmetic = arithmetic.ok_or_else(|| Error::Device(format!("this processor does not have {}", isa.name())))?;
     check_known_answer(group, &*arithmetic)?;
     Ok(arithmetic)
 }
 
+fn on_lanes<L: montgomery::Tuned + curve::Formats>(lanes: L, group: &Group) -> Box<dyn Arithmetic> {
+    match group.as_curve() {
+        Some(curve) => curve::new(lanes, curve),
+        None => backend::new(lanes, group.modulus()),
+    }
+}
+
 /// Compares x²·y with the host's answer, for two elements as wide as the modulus.
 fn check_known_answer(group: &Group, arithmetic: &dyn Arithmetic) -> Result<()> {
-    let [x, y] = [3u32, 7].map(|divisor| group.encode(&(group.modulus() / divisor)));
+    let [x, y] = [3u32, 7].map(|small| match group.as_curve() {
+        Some(_) => group.power(&group.generator(), &small.into()),
+        None => group.encode(&(group.modulus() / small)),
+    });
     let (column, _) = arithmetic.load(&[x.as_slice(), &y].concat())?;
     let answer = arithmetic.chains(&Chains::new(&[&column], &[Row::new(0, 0), Row::new(0, 1)], &[0, 2], 1))?;
     if arithmetic.store(&answer)? == group.multiply(&group.multiply(&x, &x), &y) {

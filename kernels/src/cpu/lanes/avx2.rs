@@ -8,11 +8,11 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, Sub};
 
-use super::{Lanes, MAX_LANES};
+use super::{FieldLanes, Lanes, MAX_LANES, Mask};
 
 const BETA: f64 = (1u64 << Avx2::LIMB_BITS) as f64;
 /// The doubles within 2^51·β of this one are the multiples of β, so adding it rounds to one of them.
-const ANCHOR: f64 = (3u64 << 51) as f64 * BETA;
+const ANCHOR: f64 = anchor(Avx2::LIMB_BITS);
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());
@@ -23,7 +23,7 @@ impl Avx2 {
     }
 
     #[inline(always)]
-    fn constant(self, value: f64) -> Vector {
+    fn double(self, value: f64) -> Vector {
         self.splat(value.to_bits())
     }
 }
@@ -78,7 +78,7 @@ impl Add for Sum {
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self { low: self.low + other.low, high: self.high + (other.high - self.low.lanes().constant(ANCHOR)) }
+        Self { low: self.low + other.low, high: self.high + (other.high - self.low.lanes().double(ANCHOR)) }
     }
 }
 
@@ -87,7 +87,7 @@ impl Sub for Sum {
 
     #[inline(always)]
     fn sub(self, other: Self) -> Self {
-        Self { low: self.low - other.low, high: self.high - (other.high - self.low.lanes().constant(ANCHOR)) }
+        Self { low: self.low - other.low, high: self.high - (other.high - self.low.lanes().double(ANCHOR)) }
     }
 }
 
@@ -164,7 +164,7 @@ impl Lanes for Avx2 {
     /// Negative zero is the one that the compiler may leave out of a sum.
     #[inline(always)]
     fn zero(self) -> Sum {
-        Sum { low: self.constant(-0.0), high: self.constant(ANCHOR) }
+        Sum { low: self.double(-0.0), high: self.double(ANCHOR) }
     }
 
     /// The high part takes a·b rounded to a multiple of β, and the low part what the rounding lost.
@@ -176,7 +176,7 @@ impl Lanes for Avx2 {
 
     #[inline(always)]
     fn halve(self, sum: Sum) -> Sum {
-        let (half, start) = (self.constant(0.5), self.constant(ANCHOR / 2.0));
+        let (half, start) = (self.double(0.5), self.double(ANCHOR / 2.0));
         let high = start.plus_product(sum.high, half);
         Sum { low: (start - high).plus_product(sum.high, half).plus_product(sum.low, half), high }
     }
@@ -188,22 +188,111 @@ impl Lanes for Avx2 {
 
     #[inline(always)]
     fn high(self, sum: Sum) -> Vector {
-        self.constant(-ANCHOR / BETA).plus_product(sum.high, self.constant(1.0 / BETA))
+        self.double(-ANCHOR / BETA).plus_product(sum.high, self.double(1.0 / BETA))
     }
 
     /// The carry, at most 2^10, stays in the limb, so no limb waits for the one below.
     #[inline(always)]
     fn carry(self, digit: Vector, carry: Vector) -> (Vector, Vector) {
-        let offset = self.constant(ANCHOR / BETA);
-        let next = offset.plus_product(digit, self.constant(1.0 / BETA)) - offset;
-        (digit.plus_product(next, self.constant(-BETA)) + carry, next)
+        let offset = self.double(ANCHOR / BETA);
+        let next = offset.plus_product(digit, self.double(1.0 / BETA)) - offset;
+        (digit.plus_product(next, self.double(-BETA)) + carry, next)
     }
 
     /// The quotient is an integer below 2^53, so rounding does not change it.
     #[inline(always)]
     fn cancel(self, digit: Vector, p: Vector, inverse: Vector) -> (Vector, Vector) {
         let m = self.multiply_add(self.zero(), digit, inverse).low;
-        let (zero, scale) = (self.constant(-0.0), self.constant(1.0 / BETA));
+        let (zero, scale) = (self.double(-0.0), self.double(1.0 / BETA));
         (m, zero.plus_product(digit, scale).plus_product(m, zero.plus_product(p, scale)))
+    }
+}
+
+/// The doubles within 2^(51 + bits) of this one are the multiples of 2^bits.
+const fn anchor(bits: u32) -> f64 {
+    (3u64 << 51) as f64 * (1u64 << bits) as f64
+}
+
+const fn inverse_power(bits: u32) -> f64 {
+    1.0 / (1u64 << bits) as f64
+}
+
+/// The curves' sums are split at this bit, whatever their base. So a sum stays below 2^99, and each product leaves at
+/// most 2^47 in the low half.
+const SPLIT: u32 = 48;
+
+impl FieldLanes for Avx2 {
+    const HEADROOM: u32 = 3;
+    #[cfg(test)]
+    const DIGIT_BITS: u32 = 53;
+
+    #[inline(always)]
+    fn empty(self) -> Sum {
+        Sum { low: self.double(-0.0), high: self.double(anchor(SPLIT)) }
+    }
+
+    #[inline(always)]
+    fn halves(self, sum: Sum, bits: u32) -> (Vector, Vector) {
+        let scale = inverse_power(bits);
+        (sum.low, self.double(-anchor(SPLIT) * scale).plus_product(sum.high, self.double(scale)))
+    }
+
+    #[inline(always)]
+    fn split(self, digit: Vector, bits: u32) -> (Vector, Vector) {
+        let offset = self.double(anchor(0));
+        let carry = offset.plus_product(digit, self.double(inverse_power(bits))) - offset;
+        (digit.plus_product(carry, self.constant(-1 << bits)), carry)
+    }
+
+    #[inline(always)]
+    fn plus_multiple(self, digit: Vector, word: Vector, factor: i64) -> Vector {
+        digit.plus_product(word, self.constant(factor))
+    }
+
+    /// The product must be below 2^51·β.
+    #[inline(always)]
+    fn low_product(self, digit: Vector, factor: i64, bits: u32) -> Vector {
+        let start = Sum { low: self.double(-0.0), high: self.double(anchor(bits)) };
+        self.multiply_add(start, digit, self.constant(factor)).low
+    }
+
+    /// The quotient is an integer below 2^53, so rounding does not change it.
+    #[inline(always)]
+    fn exact_carry(self, digit: Vector, m: Vector, limb: i64, bits: u32) -> Vector {
+        let scale = inverse_power(bits);
+        self.double(-0.0).plus_product(digit, self.double(scale)).plus_product(m, self.double(limb as f64 * scale))
+    }
+
+    #[inline(always)]
+    fn quotient(self, digit: Vector, divisor: i64) -> Vector {
+        let offset = self.double(anchor(0));
+        offset.plus_product(digit, self.double(1.0 / divisor as f64)) - offset
+    }
+
+    #[inline(always)]
+    fn subtract_multiple(self, digits: &mut [Vector], quotient: Vector, limb: i64, _: u32) {
+        digits[0] = digits[0].plus_product(quotient, self.constant(-limb));
+    }
+
+    #[inline(always)]
+    fn blend(self, mask: Mask, a: Vector, b: Vector) -> Vector {
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe {
+            let signs = _mm256_sllv_epi64(_mm256_set1_epi64x(mask.into()), _mm256_setr_epi64x(63, 62, 61, 60));
+            Vector(_mm256_blendv_pd(b.0, a.0, _mm256_castsi256_pd(signs)))
+        }
+    }
+
+    /// Only the bits of zeros, of either sign, combine to a zero.
+    #[inline(always)]
+    fn zeros(self, words: &[Vector]) -> Mask {
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe {
+            let mut any = _mm256_setzero_pd();
+            for word in words {
+                any = _mm256_or_pd(any, word.0);
+            }
+            _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_EQ_OQ>(any, _mm256_setzero_pd())) as Mask
+        }
     }
 }

@@ -5,6 +5,7 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, BitAnd, Sub};
 
+use super::Mask;
 use super::ifma::Instructions;
 
 #[derive(Clone, Copy)]
@@ -85,6 +86,18 @@ impl Instructions for Avx512 {
     fn select(self, a: Vector, b: Vector, indices: Vector) -> Vector {
         // SAFETY: `self` proves AVX-512 IFMA.
         unsafe { Vector(_mm512_permutex2var_epi64(a.0, indices.0, b.0)) }
+    }
+
+    #[inline(always)]
+    fn blend(self, mask: Mask, a: Vector, b: Vector) -> Vector {
+        // SAFETY: `self` proves AVX-512 IFMA.
+        unsafe { Vector(_mm512_mask_blend_epi64(mask, b.0, a.0)) }
+    }
+
+    #[inline(always)]
+    fn zeros(self, a: Vector) -> Mask {
+        // SAFETY: `self` proves AVX-512 IFMA.
+        unsafe { _mm512_testn_epi64_mask(a.0, a.0) }
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 
 use std::ops::{Add, BitAnd, Sub};
 
-use super::{Additive, Lanes, MAX_LANES};
+use super::{Additive, FieldLanes, Lanes, MAX_LANES, Mask};
 
 /// How much wider the multiplier is than a limb.
 const SPARE_BITS: u32 = 3;
@@ -19,6 +19,9 @@ pub trait Instructions: Copy + Send + Sync + 'static {
     fn store(self, value: Self::Vector, words: &mut [u64; 8]);
     /// In each lane, the word with the given index among the sixteen of a and b.
     fn select(self, a: Self::Vector, b: Self::Vector, indices: Self::Vector) -> Self::Vector;
+    fn blend(self, mask: Mask, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// The lanes in which a is zero.
+    fn zeros(self, a: Self::Vector) -> Mask;
     fn shift_left(self, a: Self::Vector, bits: u32) -> Self::Vector;
     fn shift_right_signed(self, a: Self::Vector, bits: u32) -> Self::Vector;
     /// sum + (a·b mod 2^52). Only the low 52 bits of a and b count.
@@ -148,5 +151,85 @@ impl<I: Instructions> Lanes for Ifma<I> {
         let m = self.0.add_low_product(self.splat(0), digit, inverse) & mask;
         let ceiling = self.0.shift_right_signed(digit + mask, Self::LIMB_BITS);
         (m, self.0.add_high_product(ceiling, m, self.0.shift_left(p, SPARE_BITS)))
+    }
+}
+
+/// Makes a quotient positive, so that it can be a factor.
+const QUOTIENT_BIAS: i64 = 32;
+
+impl<I: Instructions> FieldLanes for Ifma<I> {
+    const HEADROOM: u32 = 8;
+    #[cfg(test)]
+    const DIGIT_BITS: u32 = 63;
+
+    #[inline(always)]
+    fn halves(self, sum: Self::Sum, bits: u32) -> (I::Vector, I::Vector) {
+        (sum.low, self.0.shift_left(sum.high, 52 - bits))
+    }
+
+    #[inline(always)]
+    fn split(self, digit: I::Vector, bits: u32) -> (I::Vector, I::Vector) {
+        (digit & self.splat((1 << bits) - 1), self.0.shift_right_signed(digit, bits))
+    }
+
+    /// By shifts, because the word may be negative, and the product wider than 52 bits.
+    #[inline(always)]
+    fn plus_multiple(self, mut digit: I::Vector, word: I::Vector, factor: i64) -> I::Vector {
+        assert!(factor >> 8 == 0);
+        for bit in 0..8 {
+            if factor >> bit & 1 == 1 {
+                digit = digit + self.0.shift_left(word, bit);
+            }
+        }
+        digit
+    }
+
+    #[inline(always)]
+    fn low_product(self, digit: I::Vector, factor: i64, bits: u32) -> I::Vector {
+        self.0.add_low_product(self.splat(0), digit, self.constant(factor)) & self.splat((1 << bits) - 1)
+    }
+
+    /// As in [`Lanes::cancel`]. A negative limb is its residue less β.
+    #[inline(always)]
+    fn exact_carry(self, digit: I::Vector, m: I::Vector, limb: i64, bits: u32) -> I::Vector {
+        let mask = (1 << bits) - 1;
+        let ceiling = self.0.shift_right_signed(digit + self.constant(mask), bits);
+        let carry = self.0.add_high_product(ceiling, m, self.constant((limb & mask) << (52 - bits)));
+        if limb < 0 { carry - m } else { carry }
+    }
+
+    /// From the divisor's top 15 bits, and their reciprocal in 25.
+    #[inline(always)]
+    fn quotient(self, digit: I::Vector, divisor: i64) -> I::Vector {
+        let shift = divisor.ilog2() - 14;
+        let top = self.0.shift_right_signed(digit, shift) + self.constant(QUOTIENT_BIAS * (divisor >> shift));
+        let scaled = self.0.add_low_product(self.splat(0), top, self.constant((1 << 40) / (divisor >> shift)));
+        self.0.shift_right_signed(scaled, 40) - self.constant(QUOTIENT_BIAS)
+    }
+
+    #[inline(always)]
+    fn subtract_multiple(self, digits: &mut [I::Vector], quotient: I::Vector, limb: i64, bits: u32) {
+        let factor = if limb < 0 { self.splat(0) - quotient } else { quotient } + self.constant(QUOTIENT_BIAS);
+        let start = Split { low: self.constant(-QUOTIENT_BIAS * limb.abs()), high: self.splat(0) };
+        let (low, high) = self.halves(self.multiply_add(start, factor, self.constant(limb.abs())), bits);
+        digits[0] = digits[0] - low;
+        match digits {
+            [_, next, ..] => *next = *next - high,
+            _ => digits[0] = digits[0] - self.0.shift_left(high, bits),
+        }
+    }
+
+    #[inline(always)]
+    fn blend(self, mask: Mask, a: I::Vector, b: I::Vector) -> I::Vector {
+        self.0.blend(mask, a, b)
+    }
+
+    #[inline(always)]
+    fn zeros(self, words: &[I::Vector]) -> Mask {
+        let mut mask = Mask::MAX;
+        for &word in words {
+            mask &= self.0.zeros(word);
+        }
+        mask
     }
 }

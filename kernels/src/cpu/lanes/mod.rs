@@ -93,3 +93,47 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     /// The limb m = digit·inverse mod β, and (digit + m·p)/β. The limb `inverse` is −1/p mod β.
     fn cancel(self, digit: Self::Digit, p: Self::Word, inverse: Self::Word) -> (Self::Word, Self::Digit);
 }
+
+/// A bit for each lane, the first lane's lowest.
+pub type Mask = u8;
+
+/// What the curves' fields need besides. Each field has a base β = 2^`bits` of its own, and its digits are words: signed
+/// integers below 2^`DIGIT_BITS` in magnitude. All arguments but words, sums and masks are constants.
+pub trait FieldLanes: Lanes {
+    /// The bits by which Montgomery's R must exceed the modulus.
+    const HEADROOM: u32;
+    #[cfg(test)]
+    const DIGIT_BITS: u32;
+
+    /// The zero from which a sum for [`FieldLanes::halves`] starts.
+    #[inline(always)]
+    fn empty(self) -> Self::Sum {
+        self.zero()
+    }
+
+    /// Digits with sum = low + β·high.
+    fn halves(self, sum: Self::Sum, bits: u32) -> (Self::Word, Self::Word);
+    /// A limb and a carry with digit = limb + β·carry.
+    fn split(self, digit: Self::Word, bits: u32) -> (Self::Word, Self::Word);
+    /// digit + word·factor, for a small positive factor.
+    fn plus_multiple(self, digit: Self::Word, word: Self::Word, factor: i64) -> Self::Word;
+    /// The limb digit·factor mod β.
+    fn low_product(self, digit: Self::Word, factor: i64, bits: u32) -> Self::Word;
+    /// (digit + m·limb)/β, which is an integer, for a limb m.
+    fn exact_carry(self, digit: Self::Word, m: Self::Word, limb: i64, bits: u32) -> Self::Word;
+    /// digit/divisor, which lies within ±30, to within 1.01; to the nearest integer if limbs are balanced. The divisor
+    /// is at least 2^15.
+    fn quotient(self, digit: Self::Word, divisor: i64) -> Self::Word;
+    /// Takes quotient·limb from the number digits\[0\] + β·digits\[1\]. Without a second digit, the first takes all.
+    fn subtract_multiple(self, digits: &mut [Self::Word], quotient: Self::Word, limb: i64, bits: u32);
+
+    /// a in the lanes of the mask, and b in the others.
+    fn blend(self, mask: Mask, a: Self::Word, b: Self::Word) -> Self::Word;
+    /// The lanes in which every word is zero.
+    fn zeros(self, words: &[Self::Word]) -> Mask;
+
+    #[inline(always)]
+    fn constant(self, limb: i64) -> Self::Word {
+        self.splat(Self::to_bits(limb))
+    }
+}

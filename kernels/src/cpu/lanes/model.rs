@@ -3,6 +3,7 @@
 use std::array;
 use std::ops::{Add, BitAnd, Sub};
 
+use super::Mask;
 use super::ifma::Instructions;
 
 const LOW_52: i64 = (1 << 52) - 1;
@@ -66,6 +67,14 @@ impl Instructions for Model {
 
     fn select(self, a: Vector, b: Vector, indices: Vector) -> Vector {
         Vector(indices.0.map(|index| [a, b][index as usize / 8].0[index as usize % 8]))
+    }
+
+    fn blend(self, mask: Mask, a: Vector, b: Vector) -> Vector {
+        Vector(array::from_fn(|lane| if mask >> lane & 1 == 1 { a.0[lane] } else { b.0[lane] }))
+    }
+
+    fn zeros(self, a: Vector) -> Mask {
+        (0..8).map(|lane| Mask::from(a.0[lane] == 0) << lane).sum()
     }
 
     fn shift_left(self, a: Vector, bits: u32) -> Vector {

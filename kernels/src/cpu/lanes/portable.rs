@@ -2,7 +2,7 @@
 
 use std::num::Wrapping;
 
-use super::{Lanes, MAX_LANES};
+use super::{FieldLanes, Lanes, MAX_LANES, Mask};
 
 type Word = Wrapping<u64>;
 /// Exact modulo 2^128. Whatever is halved or carried lies in [0, 2^128).
@@ -85,5 +85,61 @@ impl Lanes for Portable {
     fn cancel(self, digit: Sum, p: Word, inverse: Word) -> (Word, Sum) {
         let m = Wrapping((digit.0 as u64).wrapping_mul(inverse.0) & MASK);
         (m, self.multiply_add(digit, m, p) >> Self::LIMB_BITS as usize)
+    }
+}
+
+#[inline(always)]
+fn signed(word: Word) -> i64 {
+    word.0 as i64
+}
+
+impl FieldLanes for Portable {
+    const HEADROOM: u32 = 8;
+    #[cfg(test)]
+    const DIGIT_BITS: u32 = 63;
+
+    #[inline(always)]
+    fn halves(self, sum: Sum, bits: u32) -> (Word, Word) {
+        (Wrapping(sum.0 as u64 & ((1 << bits) - 1)), Wrapping((sum.0 >> bits) as u64))
+    }
+
+    #[inline(always)]
+    fn split(self, digit: Word, bits: u32) -> (Word, Word) {
+        (digit & Wrapping((1 << bits) - 1), self.constant(signed(digit) >> bits))
+    }
+
+    #[inline(always)]
+    fn plus_multiple(self, digit: Word, word: Word, factor: i64) -> Word {
+        digit + word * self.constant(factor)
+    }
+
+    #[inline(always)]
+    fn low_product(self, digit: Word, factor: i64, bits: u32) -> Word {
+        self.split(digit * self.constant(factor), bits).0
+    }
+
+    #[inline(always)]
+    fn exact_carry(self, digit: Word, m: Word, limb: i64, bits: u32) -> Word {
+        self.halves(self.multiply_add(Wrapping(signed(digit) as u128), m, self.constant(limb)), bits).1
+    }
+
+    #[inline(always)]
+    fn quotient(self, digit: Word, divisor: i64) -> Word {
+        self.constant(signed(digit) / divisor)
+    }
+
+    #[inline(always)]
+    fn subtract_multiple(self, digits: &mut [Word], quotient: Word, limb: i64, _: u32) {
+        digits[0] -= quotient * self.constant(limb);
+    }
+
+    #[inline(always)]
+    fn blend(self, mask: Mask, a: Word, b: Word) -> Word {
+        std::hint::select_unpredictable(mask & 1 == 1, a, b)
+    }
+
+    #[inline(always)]
+    fn zeros(self, words: &[Word]) -> Mask {
+        Mask::from(words.iter().fold(0, |any, word| any | word.0) == 0)
     }
 }

@@ -1,0 +1,248 @@
+//! A field element in each lane.
+//!
+//! Sums and differences are not reduced. An element's *weight* is the number of reduced elements that were added or
+//! subtracted to make it. The weights of two factors multiply to at most 4, and an element that is reduced or added to a
+//! product weighs at most 8. Weights do not depend on the data, and the unit tests carry them along and assert this.
+
+use std::mem::MaybeUninit;
+use std::ops::{Add, Neg, Sub};
+
+use super::format::{Format, MAX_LIMBS, Number, Prime, Word};
+use super::product::{carry, product, shrink};
+use crate::cpu::lanes::{FieldLanes, Lanes, MAX_LANES, Mask};
+use crate::cpu::unrolled::unrolled;
+
+pub struct Element<F: Format> {
+    lanes: F::Lanes,
+    limbs: F::Limbs,
+    #[cfg(test)]
+    weight: u32,
+}
+
+impl<F: Format> Clone for Element<F> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<F: Format> Copy for Element<F> {}
+
+impl<F: Format> Element<F> {
+    /// The limbs are reduced.
+    #[inline(always)]
+    fn new(lanes: F::Lanes, limbs: F::Limbs) -> Self {
+        Self {
+            lanes,
+            limbs,
+            #[cfg(test)]
+            weight: 1,
+        }
+    }
+
+    #[inline(always)]
+    pub fn zero(lanes: F::Lanes) -> Self {
+        Self::new(lanes, F::repeat(lanes.constant(0)))
+    }
+
+    /// The element with these limbs in each lane, which must be those of a reduced element.
+    #[inline(always)]
+    pub fn from_limbs(lanes: F::Lanes, numbers: &[Number; MAX_LANES]) -> Self {
+        let mut element = Self::zero(lanes);
+        for (i, limb) in element.limbs.as_mut().iter_mut().enumerate() {
+            let mut bits = [0; MAX_LANES];
+            for lane in 0..F::LANES {
+                bits[lane] = F::Lanes::to_bits(numbers[lane][i]);
+            }
+            *limb = lanes.load(&bits);
+        }
+        element
+    }
+
+    /// Each lane's limbs, once reduced.
+    #[inline(always)]
+    pub fn to_limbs(self) -> [Number; MAX_LANES] {
+        let mut numbers = [[0; MAX_LIMBS]; MAX_LANES];
+        for (i, &limb) in self.reduced().limbs.as_ref().iter().enumerate() {
+            let mut bits = [0; MAX_LANES];
+            self.lanes.store(limb, &mut bits);
+            for lane in 0..F::LANES {
+                numbers[lane][i] = F::Lanes::from_bits(bits[lane]);
+            }
+        }
+        numbers
+    }
+
+    /// Exchanges the lanes whose indices differ by `bit`.
+    #[inline(always)]
+    pub fn exchanged(mut self, bit: usize) -> Self {
+        for limb in self.limbs.as_mut() {
+            let mut bits = [0; MAX_LANES];
+            self.lanes.store(*limb, &mut bits);
+            *limb = self.lanes.load(&std::array::from_fn::<_, MAX_LANES, _>(|lane| bits[(lane ^ bit) % MAX_LANES]));
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn times(&self, other: &Self) -> Self {
+        self.multiply::<false>(other, None)
+    }
+
+    #[inline(always)]
+    pub fn square(&self) -> Self {
+        self.multiply::<true>(self, None)
+    }
+
+    /// self·other + addend, reduced.
+    #[inline(always)]
+    pub fn times_plus(&self, other: &Self, addend: &Self) -> Self {
+        self.multiply::<false>(other, Some(addend))
+    }
+
+    /// self² + addend, reduced.
+    #[inline(always)]
+    pub fn square_plus(&self, addend: &Self) -> Self {
+        self.multiply::<true>(self, Some(addend))
+    }
+
+    #[inline(always)]
+    fn multiply<const SQUARE: bool>(&self, other: &Self, addend: Option<&Self>) -> Self {
+        #[cfg(test)]
+        assert!(self.weight * other.weight <= 4 && addend.is_none_or(|addend| addend.weight <= 8));
+        let (lanes, addend) = (self.lanes, addend.map(|addend| &addend.limbs));
+        let limbs = lanes.enter(
+            #[inline(always)]
+            move || {
+                let mut digits = product::<F, SQUARE>(lanes, &self.limbs, &other.limbs);
+                if let Some(addend) = addend {
+                    unrolled!(i < F::LIMBS => digits.as_mut()[i] = digits.as_ref()[i] + addend.as_ref()[i]);
+                    shrink::<F>(lanes, &mut digits);
+                } else if !F::Lanes::SIGNED && F::Prime::FOLD.is_none() {
+                    // These lanes do a factor's carries when they take it.
+                    return digits;
+                }
+                carry::<F>(lanes, &digits)
+            },
+        );
+        Self::new(lanes, limbs)
+    }
+
+    #[inline(always)]
+    pub fn reduced(mut self) -> Self {
+        #[cfg(test)]
+        assert!(self.weight <= 8);
+        shrink::<F>(self.lanes, &mut self.limbs);
+        Self::new(self.lanes, carry::<F>(self.lanes, &self.limbs))
+    }
+
+    #[inline(always)]
+    pub fn twice(self) -> Self {
+        self + self
+    }
+
+    /// `other` in the lanes of the mask, and `self` in the rest.
+    #[inline(always)]
+    pub fn or_in(mut self, mask: Mask, other: &Self) -> Self {
+        let (x, y) = (self.limbs.as_mut(), other.limbs.as_ref());
+        unrolled!(i < F::LIMBS => x[i] = self.lanes.blend(mask, y[i], x[i]));
+        #[cfg(test)]
+        (self.weight = self.weight.max(other.weight));
+        self
+    }
+
+    #[inline(always)]
+    pub fn negated_in(self, mask: Mask) -> Self {
+        self.or_in(mask, &-self)
+    }
+
+    /// The lanes in which every limb is zero. Other multiples of p do not count.
+    #[inline(always)]
+    pub fn blank(&self) -> Mask {
+        self.lanes.zeros(self.limbs.as_ref())
+    }
+
+    /// The lanes that hold a multiple of p, and by chance about 2^10/β of the others.
+    ///
+    /// If x = k·p, then |k| < 64 and the lowest limb gives 64 − k = (64p − x)/p mod β.
+    #[inline(always)]
+    pub fn may_be_zero(&self) -> Mask {
+        let lanes = self.lanes;
+        let k = lanes.low_product(self.limbs.as_ref()[0] - lanes.constant(64 * F::P[0]), F::INVERSE, F::BITS);
+        lanes.zeros(&[lanes.split(k, 10).1])
+    }
+
+    /// Reads row i into lane i. A row is the limbs of C reduced elements.
+    #[inline(always)]
+    pub fn gather<const C: usize>(lanes: F::Lanes, rows: &[&[u64]; MAX_LANES]) -> [Self; C] {
+        let mut elements = [Self::zero(lanes); C];
+        unrolled!(tile < (C * F::LIMBS).div_ceil(F::LANES) => {
+            let start = (tile * F::LANES).min(C * F::LIMBS - F::LANES);
+            let mut matrix = [lanes.constant(0); MAX_LANES];
+            unrolled!(lane < F::LANES => matrix[lane] = lanes.load(&rows[lane][..C * F::LIMBS][start..]));
+            lanes.transpose(&mut matrix);
+            unrolled!(j < F::LANES => *Self::limb(&mut elements, start + j) = matrix[j]);
+        });
+        elements
+    }
+
+    /// Writes lane i to the whole of row i. There may be fewer rows than lanes.
+    #[inline(always)]
+    pub fn scatter<'a, const C: usize>(
+        mut elements: [Self; C],
+        rows: impl Iterator<Item = &'a mut [MaybeUninit<u64>]>,
+    ) {
+        #[cfg(test)]
+        assert!(elements.iter().all(|element| element.weight == 1));
+        let lanes = elements[0].lanes;
+        let mut words = [[0; 2 * MAX_LIMBS]; MAX_LANES];
+        unrolled!(tile < (C * F::LIMBS).div_ceil(F::LANES) => {
+            let start = (tile * F::LANES).min(C * F::LIMBS - F::LANES);
+            let mut matrix = [lanes.constant(0); MAX_LANES];
+            unrolled!(j < F::LANES => matrix[j] = *Self::limb(&mut elements, start + j));
+            lanes.transpose(&mut matrix);
+            unrolled!(lane < F::LANES => lanes.store(matrix[lane], &mut words[lane][start..]));
+        });
+        for (lane, row) in rows.enumerate() {
+            for (slot, &word) in row[..C * F::LIMBS].iter_mut().zip(&words[..F::LANES][lane]) {
+                slot.write(word);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn limb(elements: &mut [Self], index: usize) -> &mut Word<F> {
+        &mut elements[index / F::LIMBS].limbs.as_mut()[index % F::LIMBS]
+    }
+}
+
+macro_rules! limbwise {
+    ($trait:ident, $method:ident) => {
+        impl<F: Format> $trait for Element<F> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(mut self, other: Self) -> Self {
+                let (x, y) = (self.limbs.as_mut(), other.limbs.as_ref());
+                unrolled!(i < F::LIMBS => x[i] = x[i].$method(y[i]));
+                #[cfg(test)]
+                (self.weight += other.weight);
+                self
+            }
+        }
+    };
+}
+
+limbwise!(Add, add);
+limbwise!(Sub, sub);
+
+impl<F: Format> Neg for Element<F> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(mut self) -> Self {
+        let x = self.limbs.as_mut();
+        unrolled!(i < F::LIMBS => x[i] = self.lanes.constant(0) - x[i]);
+        self
+    }
+}

@@ -1,0 +1,33 @@
+//! The curves on every instruction set of this processor.
+
+mod cases;
+mod host;
+
+use cases::{Multiples, check_encodings};
+use proofmill_kernels::cpu::{self, Isa};
+use proofmill_kernels::{Arithmetic, Curve, Group};
+
+fn back_ends(curve: Curve) -> Vec<Box<dyn Arithmetic>> {
+    Isa::available().into_iter().map(|isa| cpu::arithmetic(&Group::curve(curve), isa).unwrap()).collect()
+}
+
+#[test]
+fn awkward_encodings_are_judged_as_on_the_host() {
+    Curve::ALL.into_iter().for_each(|curve| check_encodings(&back_ends(curve), curve));
+}
+
+#[test]
+fn chains_of_every_shape_are_right() {
+    for curve in Curve::ALL {
+        for mut multiples in Multiples::all(curve) {
+            for arithmetic in back_ends(curve) {
+                for count in (0..=17).chain([63, 64, 65, 127, 129, 255, 256, 257, 1023, 1025, 1537, 3100]) {
+                    for (longest, squarings) in [(1, 1), (9, 0), (4, 1), (2, 3)] {
+                        multiples.check_chains(&*arithmetic, count, longest, squarings);
+                    }
+                }
+                multiples.check_chains(&*arithmetic, 5, 300, 0);
+            }
+        }
+    }
+}
