@@ -122,6 +122,9 @@ export! {
         // SAFETY: the caller gives that many bytes.
         current()?.copy_to_device(address, unsafe { slice::from_raw_parts(from, bytes) }, stream)
     }
+    fn cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle) {
+        current()?.copy_to_device(address, &vec![value; bytes], stream)
+    }
     fn cuMemcpyDtoHAsync_v2(into: *mut u8, address: u64, bytes: usize, stream: Handle) {
         // SAFETY: the caller gives room for that many bytes.
         current()?.copy_to_host(unsafe { slice::from_raw_parts_mut(into, bytes) }, address, stream)
@@ -140,6 +143,15 @@ export! {
         // SAFETY: the name ends with a zero byte.
         let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
         give(kernel, current()?.load_kernel(module, &name)?)
+    }
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        blocks: Out<u32>,
+        kernel: Handle,
+        _block_threads: i32,
+        _dynamic_shared_bytes: usize,
+        _flags: u32,
+    ) {
+        give(blocks, current()?.resident_blocks(kernel)?)
     }
     fn cuLaunchKernel(
         kernel: Handle,

@@ -4,10 +4,10 @@ use std::env;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-/// What a sabotaged launch of a chains kernel does, while reporting success.
+/// What a sabotaged launch does, while reporting success.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sabotage {
-    /// It writes the identity for every chain.
+    /// A chains kernel writes the identity for every chain.
     Identity,
     /// It does not run, and its output reads as zeros.
     Nothing,
@@ -23,7 +23,9 @@ pub struct Config {
     pub memory_pools: bool,
     pub reverse: bool,
     pub sabotage: Option<Sabotage>,
-    /// How many launches of chains kernels on each device are spared.
+    /// How the names of the sabotaged kernels begin.
+    pub sabotage_kernel: String,
+    /// How many launches of those kernels on each device are spared.
     pub sabotage_after: u64,
     /// The launch on each device, counted from 1, that ends in a device error.
     pub fail_launch: Option<u64>,
@@ -39,6 +41,7 @@ impl Default for Config {
             memory_pools: true,
             reverse: false,
             sabotage: None,
+            sabotage_kernel: "chains".to_owned(),
             sabotage_after: 0,
             fail_launch: None,
             statistics: None,
@@ -65,6 +68,7 @@ impl Config {
                 "nothing" => Some(Sabotage::Nothing),
                 _ => None,
             }),
+            sabotage_kernel: env::var("STANDIN_SABOTAGE_KERNEL").unwrap_or(default.sabotage_kernel),
             sabotage_after: number("STANDIN_SABOTAGE_AFTER").unwrap_or(default.sabotage_after),
             fail_launch: number("STANDIN_FAIL_LAUNCH"),
             statistics: env::var_os("STANDIN_STATISTICS").map(PathBuf::from),

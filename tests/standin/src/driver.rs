@@ -36,9 +36,9 @@ type Result<T> = std::result::Result<T, Status>;
 /// The stream of calls that are complete when they return.
 const HOST: Handle = 0;
 
-/// Where a chains kernel's parameters hold the addresses of its output and of the chains' offsets (`columns.cuh`).
-const CHAINS_OUTPUT: usize = 0;
-const CHAINS_OFFSETS: usize = 24;
+/// Where a kernel's parameters hold the address of its output, and a chains kernel's that of the offsets.
+const OUTPUT: usize = 0;
+const CHAINS_OFFSETS: usize = 8;
 
 enum Object {
     Stream(Clock),
@@ -75,14 +75,14 @@ pub struct Driver {
     heap: Heap,
     objects: Mutex<Objects>,
     launches: AtomicU64,
-    chains_launches: AtomicU64,
+    target_launches: AtomicU64,
     fault: OnceLock<Fault>,
 }
 
 impl Driver {
     pub fn new(ordinal: usize, config: Config) -> Self {
-        let (heap, objects, launches, chains_launches, fault) = Default::default();
-        Self { ordinal, config, heap, objects, launches, chains_launches, fault }
+        let (heap, objects, launches, target_launches, fault) = Default::default();
+        Self { ordinal, config, heap, objects, launches, target_launches, fault }
     }
 
     /// The first thing that went wrong on the device.
@@ -181,6 +181,10 @@ impl Driver {
         Ok(self.create(Object::Kernel(kernel)))
     }
 
+    pub fn resident_blocks(&self, kernel: Handle) -> Result<u32> {
+        Ok(self.kernel(kernel)?.resident_blocks)
+    }
+
     /// Launches a row of `blocks` blocks. `argument` is given a parameter's index and size, and returns its bytes.
     ///
     /// As on a GPU, a fault in the kernel does not fail this call, only later ones.
@@ -191,10 +195,7 @@ impl Driver {
         stream: Handle,
         argument: impl Fn(usize, usize) -> &'a [u8],
     ) -> Result<()> {
-        let kernel = match self.objects.lock().unwrap().table.get(&kernel) {
-            Some(Object::Kernel(kernel)) => kernel.clone(),
-            _ => return Err(Status::InvalidHandle),
-        };
+        let kernel = self.kernel(kernel)?;
         if blocks == 0 || !(1..=kernel.max_threads).contains(&block_threads) {
             return Err(Status::InvalidValue);
         }
@@ -211,13 +212,14 @@ impl Driver {
         if self.config.fail_launch == Some(self.launches.fetch_add(1, Relaxed) + 1) {
             return Err("the launch failed, as STANDIN_FAIL_LAUNCH asks".to_owned());
         }
-        if kernel.name.starts_with("chains") && self.chains_launches.fetch_add(1, Relaxed) >= self.config.sabotage_after
+        if kernel.name.starts_with(&self.config.sabotage_kernel)
+            && self.target_launches.fetch_add(1, Relaxed) >= self.config.sabotage_after
         {
             let address = |at: usize| bytemuck::pod_read_unaligned(&launch.parameters[at..at + 8]);
             match self.config.sabotage {
                 // With all offsets zero, every chain is empty.
                 Some(Sabotage::Identity) => global.blank(address(CHAINS_OFFSETS))?,
-                Some(Sabotage::Nothing) => return global.clear(address(CHAINS_OUTPUT)).map(|()| Counts::default()),
+                Some(Sabotage::Nothing) => return global.clear(address(OUTPUT)).map(|()| Counts::default()),
                 None => {}
             }
         }
@@ -225,12 +227,20 @@ impl Driver {
     }
 
     /// Appends a line in a single write, so that threads and processes can share the file.
-    fn log(&self, kernel: &str, Counts { instructions, multiplies }: Counts) {
+    fn log(&self, kernel: &str, Counts { instructions, multiplies, longest_warp }: Counts) {
         let Some(path) = &self.config.statistics else { return };
-        let counts = format!(r#""instructions": {instructions}, "multiplies": {multiplies}"#);
+        let counts =
+            format!(r#""instructions": {instructions}, "multiplies": {multiplies}, "longest_warp": {longest_warp}"#);
         let line = format!(r#"{{"device": {}, "kernel": "{kernel}", {counts}}}"#, self.ordinal);
         let file = OpenOptions::new().create(true).append(true).open(path);
         file.and_then(|mut file| file.write_all((line + "\n").as_bytes())).expect("STANDIN_STATISTICS is writable");
+    }
+
+    fn kernel(&self, kernel: Handle) -> Result<Arc<Kernel>> {
+        match self.objects.lock().unwrap().table.get(&kernel) {
+            Some(Object::Kernel(kernel)) => Ok(kernel.clone()),
+            _ => Err(Status::InvalidHandle),
+        }
     }
 
     fn create(&self, object: Object) -> Handle {

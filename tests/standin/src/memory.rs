@@ -22,8 +22,8 @@ impl Bytes {
         Self((0..length).map(|_| AtomicU16::new(0)).collect())
     }
 
-    pub fn zeroed(length: usize) -> Self {
-        Self((0..length).map(|_| AtomicU16::new(WRITTEN)).collect())
+    pub fn holding(bytes: &[u8]) -> Self {
+        Self(bytes.iter().map(|&byte| AtomicU16::new(WRITTEN | u16::from(byte))).collect())
     }
 
     pub fn read(&self, offset: u64, into: &mut [u8]) -> Result<(), Fault> {
@@ -110,7 +110,7 @@ impl View<'_> {
 
     /// Makes the allocation at `address` read as zeros in this view only.
     pub fn blank(&mut self, address: u64) -> Result<(), Fault> {
-        let bytes = Bytes::zeroed(self.locate(address, Use::Read)?.0.0.len());
+        let bytes = Bytes::holding(&vec![0; self.locate(address, Use::Read)?.0.0.len()]);
         self.touched
             .insert(0, (split(address).0, Use::Read, Arc::new(Allocation { bytes, history: Mutex::default() })));
         Ok(())

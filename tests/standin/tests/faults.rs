@@ -5,10 +5,18 @@ use proofmill_standin::{Config, Driver, Handle, Status};
 const THREADS: u32 = 64;
 const BYTES: usize = 4 * THREADS as usize;
 
+/// What the kernel may use: two constant words, a function, and one that returns early.
+const MODULE: &str = ".version 9.0
+.const .align 4 .b8 table[8] = {7, 1, 0, 0, 9};
+.func (.param .b32 y) triple(.param .b32 x)
+{ .reg .b32 %t; ld.param.u32 %t, [x]; mul.lo.s32 %t, %t, 3; st.param.b32 [y], %t; ret; }
+.func (.param .b32 y) early(.param .b32 x)
+{ ret; st.param.b32 [y], 1; ret; }";
+
 /// A kernel in which `%t` is the thread's number and `%p` the address of that thread's word of a buffer.
 fn load(driver: &Driver, body: &str) -> Result<Handle, Status> {
     let ptx = format!(
-        ".version 9.0\n.visible .entry test(.param .u64 buffer)\n{{
+        "{MODULE}\n.visible .entry test(.param .u64 buffer)\n{{
         .reg .pred %q; .reg .b32 %t, %r<3>; .reg .b64 %p, %d;
         ld.param.u64 %p, [buffer]; mov.u32 %t, %tid.x; mul.wide.u32 %d, %t, 4; add.s64 %p, %p, %d;
         {body}
@@ -73,6 +81,43 @@ fn lanes_part_and_meet_again() {
     let expected: Vec<u32> = (0..THREADS).map(|t| 3 * (t / 8 * 8 + (t + 1) % 8)).collect();
     assert_eq!(run(body, false), Ok(expected.clone()));
     assert_eq!(run(body, true), Ok(expected));
+}
+
+#[test]
+fn a_call_has_registers_of_its_own() {
+    let body = |function| {
+        format!(
+            "{{ .param .b32 x; .param .b32 y; st.param.b32 [x], %t; call.uni (y), {function}, (x); ld.param.b32 %r0, [y]; }}
+            ld.const.u32 %r1, [table+4]; mad.lo.s32 %r0, %t, %r1, %r0; st.global.u32 [%p], %r0;"
+        )
+    };
+    assert_eq!(run(&body("triple"), false), Ok((0..THREADS).map(|t| 3 * t + 9 * t).collect()));
+    assert_fault(&body("early"), "straight");
+    assert_fault(&body("absent"), "unknown");
+    assert_fault("ld.const.u32 %r1, [table+8];", "out of bounds");
+}
+
+#[test]
+fn a_borrow_is_not_a_carry() {
+    let body = "sub.cc.u32 %r0, %t, 5; subc.u32 %r0, 1, 0; st.global.u32 [%p], %r0;";
+    assert_eq!(run(body, false), Ok((0..THREADS).map(|t| u32::from(t >= 5)).collect()));
+    assert_fault("sub.cc.u32 %r0, %t, 5; addc.u32 %r0, 0, 0;", "carry chain");
+    assert_fault("add.cc.u32 %r0, %t, 5; addc.u32 %r0, 0, 0; addc.u32 %r1, 0, 0;", "carry chain");
+}
+
+#[test]
+fn lanes_find_their_peers_and_take_turns_at_an_atomic() {
+    let body = "rem.u32 %r0, %t, 2; match.any.sync.b32 %r1, %r0, -1; st.global.u32 [%p], %r1;";
+    assert_eq!(run(body, false), Ok((0..THREADS).map(|t| 0x5555_5555 << (t % 2)).collect()));
+    let body = "shfl.sync.up.b32 %r0, %t, 3, 0, -1; st.global.u32 [%p], %r0;";
+    assert_eq!(run(body, false), Ok((0..THREADS).map(|t| if t % 32 < 3 { t } else { t - 3 }).collect()));
+
+    // Every thread adds to the first word, then the others keep what they saw there.
+    let add = "sub.s64 %d, %p, %d; atom.global.add.u32 %r0, [%d], 1;";
+    let body = format!("st.global.u32 [%p], 0; bar.sync 0; {add} setp.ne.u32 %q, %t, 0; @%q st.global.u32 [%p], %r0;");
+    assert_eq!(run(&body, false), Ok([THREADS].into_iter().chain(1..THREADS).collect()));
+    assert_eq!(run(&body, true), Ok([THREADS].into_iter().chain((0..THREADS - 1).rev()).collect()));
+    assert_fault(add, "unwritten");
 }
 
 #[test]

@@ -26,6 +26,7 @@ pub struct Spaces<'a> {
     pub global: View<'a>,
     pub parameters: Bytes,
     pub shared: Bytes,
+    pub constants: Bytes,
     pub reverse: bool,
 }
 
@@ -72,6 +73,9 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
         ["neg", kind] => typed!(kind, T => unary(o, T::wrapping_neg)),
         ["min", kind] => typed!(kind, T => binary(o, T::min)),
         ["max", kind] => typed!(kind, T => binary(o, T::max)),
+        // A GPU does not trap on a zero divisor.
+        ["div", "u32"] => binary(o, |a: u32, b: u32| a.checked_div(b).unwrap_or(u32::MAX)),
+        ["rem", "u32"] => binary(o, |a: u32, b: u32| a.checked_rem(b).unwrap_or(u32::MAX)),
         ["mul", "lo", kind] => typed!(kind, T => binary(o, T::wrapping_mul)),
         ["mad", "lo", kind] => typed!(kind, T => ternary(o, |a: T, b: T, c: T| a.wrapping_mul(b).wrapping_add(c))),
         ["mul", "wide", "u16"] => binary(o, |a: u16, b: u16| u32::from(a) * u32::from(b)),
@@ -81,9 +85,17 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
         ["add", "cc", "u32"] => add_with_carry(o, ZERO, CARRY),
         ["addc", "cc", "u32"] => add_with_carry(o, CARRY, CARRY),
         ["addc", "u32"] => add_with_carry(o, CARRY, SINK),
+        ["sub", "cc", "u32"] => subtract_with_borrow(o, ZERO, CARRY),
+        ["subc", "cc", "u32"] => subtract_with_borrow(o, CARRY, CARRY),
+        ["subc", "u32"] => subtract_with_borrow(o, CARRY, SINK),
         // Made by `translate::fuse`. A half that it leaves alone would be slow on a GPU too, and is refused.
-        ["mad", "pair", "cc", "u32"] => multiply_add_pair(o, ZERO),
-        ["madc", "pair", "cc", "u32"] => multiply_add_pair(o, CARRY),
+        ["mul", "pair", "u32"] => {
+            let inputs = [&o.inputs[..], &[ZERO, ZERO]].concat();
+            multiply_add_pair(&Operands { outputs: o.outputs.clone(), inputs }, ZERO, SINK)
+        }
+        ["mad", "pair", "cc", "u32"] => multiply_add_pair(o, ZERO, CARRY),
+        ["madc", "pair", "cc", "u32"] => multiply_add_pair(o, CARRY, CARRY),
+        ["madc", "pair", "u32"] => multiply_add_pair(o, CARRY, SINK),
 
         ["and", kind] => bitwise!(kind, T => binary(o, <T as BitAnd>::bitand)),
         ["or", kind] => bitwise!(kind, T => binary(o, <T as BitOr>::bitor)),
@@ -95,10 +107,15 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
             ternary(o, |low: u32, high: u32, by: u32| (join(low, high) << (by % 32) >> 32) as u32)
         }
         ["shf", "r", "wrap", "b32"] => ternary(o, |low: u32, high: u32, by: u32| (join(low, high) >> (by % 32)) as u32),
+        ["clz", "b32"] => unary(o, u32::leading_zeros),
+        ["popc", "b32"] => unary(o, u32::count_ones),
         ["prmt", "b32"] => ternary(o, permute_bytes),
         ["bfi", kind] => typed!(kind, T => insert_bits::<T>(o); "b32" => u32, "b64" => u64),
 
-        ["shfl", "sync", "idx", "b32"] => shuffle(o),
+        ["activemask", "b32"] => active_mask(o),
+        ["shfl", "sync", "idx", "b32"] => shuffle::<false>(o),
+        ["shfl", "sync", "up", "b32"] => shuffle::<true>(o),
+        ["match", "any", "sync", "b32"] => match_any(o),
         ["vote", "sync", "ballot", "b32"] => vote(o, |holds, _| holds),
         ["vote", "sync", "any", "pred"] => vote(o, |holds, _| holds != 0),
         ["vote", "sync", "all", "pred"] => vote(o, |holds, active| holds == active),
@@ -107,6 +124,7 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
         ["ld", "global", "nc", ref shape @ ..] => action(&[&["ld", "global"], shape].concat(), o),
         ["ld", space, ref shape @ ..] => access(Use::Read, space, shape, o),
         ["st", space @ ("global" | "shared"), ref shape @ ..] => access(Use::Write, space, shape, o),
+        ["atom", "global", "add", "u32"] => atomic_add(o),
         _ => None,
     }
 }
@@ -177,8 +195,18 @@ fn add_with_carry(o: &Operands, carry_in: Slot, carry_out: Slot) -> Option<Actio
     })
 }
 
+fn subtract_with_borrow(o: &Operands, borrow_in: Slot, borrow_out: Slot) -> Option<Action> {
+    let ([d], [a, b]) = o.exactly()?;
+    act!(|warp| {
+        let (a, b, borrow) = (warp.read::<u32>(a), warp.read::<u32>(b), warp.read::<u32>(borrow_in));
+        let rest = each_lane(|lane| a[lane].wrapping_sub(b[lane]).wrapping_sub(borrow[lane]));
+        warp.write(d, rest);
+        warp.write(borrow_out, each_lane(|lane| (!a[lane] & b[lane] | (!a[lane] | b[lane]) & rest[lane]) >> 31));
+    })
+}
+
 /// carry:high:low = a·b + high:low + carry. Nearly all the time goes here.
-fn multiply_add_pair(o: &Operands, carry_in: Slot) -> Option<Action> {
+fn multiply_add_pair(o: &Operands, carry_in: Slot, carry_out: Slot) -> Option<Action> {
     let ([low, high], [a, b, low_addend, high_addend]) = o.exactly()?;
     act!(|warp| {
         // Two lanes to a word, so that the host's vectors need no rearranging. No sum here exceeds 64 bits.
@@ -197,7 +225,7 @@ fn multiply_add_pair(o: &Operands, carry_in: Slot) -> Option<Action> {
         }
         warp.write::<u32>(low, bytemuck::cast(outputs[0]));
         warp.write::<u32>(high, bytemuck::cast(outputs[1]));
-        warp.write::<u32>(CARRY, bytemuck::cast(outputs[2]));
+        warp.write::<u32>(carry_out, bytemuck::cast(outputs[2]));
     })
 }
 
@@ -224,7 +252,8 @@ fn insert_bits<T: Value>(o: &Operands) -> Option<Action> {
     })
 }
 
-fn shuffle(o: &Operands) -> Option<Action> {
+/// Reads the lane with the given index or, if `UP`, the one that many places below.
+fn shuffle<const UP: bool>(o: &Operands) -> Option<Action> {
     let ([d, in_range], [values, index, control, _members]) =
         o.exactly().or_else(|| o.exactly().map(|([d], inputs)| ([d, SINK], inputs)))?;
     vectorised(
@@ -237,8 +266,13 @@ fn shuffle(o: &Operands) -> Option<Action> {
                 let kept = control[lane] >> 8;
                 (lane as u32 & kept | bits & !kept) % LANES as u32
             };
-            let valid = each_lane(|lane| within(lane, index[lane]) <= within(lane, control[lane]));
-            let source = each_lane(|lane| if valid[lane] { within(lane, index[lane]) } else { lane as u32 });
+            let wanted = each_lane(|lane| match UP {
+                true => lane as i32 - (index[lane] % LANES as u32) as i32,
+                false => within(lane, index[lane]) as i32,
+            });
+            let limit = each_lane(|lane| within(lane, control[lane]) as i32);
+            let valid = each_lane(|lane| if UP { wanted[lane] >= limit[lane] } else { wanted[lane] <= limit[lane] });
+            let source = each_lane(|lane| if valid[lane] { wanted[lane] as u32 } else { lane as u32 });
             if warp.active != !0 && lanes(warp.active).any(|lane| warp.active >> source[lane] & 1 == 0) {
                 return Err("a shuffle reads a lane that takes no part in it".to_owned());
             }
@@ -249,10 +283,25 @@ fn shuffle(o: &Operands) -> Option<Action> {
     )
 }
 
+fn active_mask(o: &Operands) -> Option<Action> {
+    let ([d], []) = o.exactly()?;
+    act!(|warp| { warp.write(d, [warp.active; LANES]) })
+}
+
 /// `tally` is given the lanes in which the predicate holds, and all that vote.
 fn vote<D: Value>(o: &Operands, tally: fn(u32, u32) -> D) -> Option<Action> {
     let ([d], [predicate, _members]) = o.exactly()?;
     act!(|warp| { warp.write(d, [tally(warp.holds(predicate), warp.active); LANES]) })
+}
+
+/// Gives each lane the mask of those that hold the same value.
+fn match_any(o: &Operands) -> Option<Action> {
+    let ([d], [a, _members]) = o.exactly()?;
+    act!(|warp| {
+        let (a, active) = (warp.read::<u32>(a), warp.active);
+        let peers = |lane: usize| (0..LANES).fold(0, |mask, other| mask | u32::from(a[other] == a[lane]) << other);
+        warp.write(d, each_lane(|lane| peers(lane) & active));
+    })
 }
 
 fn reduce(o: &Operands, combine: fn(u32, u32) -> u32) -> Option<Action> {
@@ -274,6 +323,7 @@ fn access(what: Use, space: &str, shape: &[&str], o: &Operands) -> Option<Action
     let locate: Locate = match space {
         "global" => |spaces, address, what| spaces.global.locate(address, what),
         "param" => |spaces, address, _| Ok((&spaces.parameters, address)),
+        "const" => |spaces, address, _| Ok((&spaces.constants, address)),
         "shared" => |spaces, address, _| Ok((&spaces.shared, address % (1 << 32))),
         _ => return None,
     };
@@ -291,9 +341,7 @@ fn access(what: Use, space: &str, shape: &[&str], o: &Operands) -> Option<Action
         let mut order = lanes(warp.active);
         while let Some(lane) = if spaces.reverse { order.next_back() } else { order.next() } {
             let (memory, at) = locate(spaces, base[lane].wrapping_add(offset[lane]), what)?;
-            if !at.is_multiple_of((size * count) as u64) {
-                return Err(format!("a misaligned access of {} bytes at offset {at}", size * count));
-            }
+            check_alignment(at, size * count)?;
             for (values, at) in values.iter_mut().zip((at..).step_by(size)) {
                 let mut bytes = values[lane].to_le_bytes();
                 match what {
@@ -308,6 +356,31 @@ fn access(what: Use, space: &str, shape: &[&str], o: &Operands) -> Option<Action
         }
         Ok(())
     }))
+}
+
+fn atomic_add(o: &Operands) -> Option<Action> {
+    let ([d], [base, offset, addend]) = o.exactly()?;
+    Some(Box::new(move |warp, spaces| {
+        let (base, offset, addend) = (warp.read::<u64>(base), warp.read::<u64>(offset), warp.read::<u32>(addend));
+        let mut old = [[0; 4]; LANES];
+        let mut order = lanes(warp.active);
+        while let Some(lane) = if spaces.reverse { order.next_back() } else { order.next() } {
+            let (memory, at) = spaces.global.locate(base[lane].wrapping_add(offset[lane]), Use::Write)?;
+            check_alignment(at, 4)?;
+            memory.read(at, &mut old[lane])?;
+            memory.write(at, &u32::from_le_bytes(old[lane]).wrapping_add(addend[lane]).to_le_bytes())?;
+        }
+        warp.write(d, old.map(u32::from_le_bytes));
+        Ok(())
+    }))
+}
+
+fn check_alignment(at: u64, bytes: usize) -> Result<(), Fault> {
+    if at.is_multiple_of(bytes as u64) {
+        Ok(())
+    } else {
+        Err(format!("a misaligned access of {bytes} bytes at offset {at}"))
+    }
 }
 
 type Locate = for<'a> fn(&'a mut Spaces, u64, Use) -> Result<(&'a Bytes, u64), Fault>;

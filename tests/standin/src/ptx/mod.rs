@@ -19,31 +19,35 @@ pub use schedule::{Counts, Launch};
 use crate::Fault;
 
 /// Kernels are translated when they are first asked for.
-pub struct Module(HashMap<String, Entry>);
-
-struct Entry {
-    text: String,
-    kernel: OnceLock<Result<Arc<Kernel>, Fault>>,
+pub struct Module {
+    source: parse::Source,
+    kernels: HashMap<String, OnceLock<Result<Arc<Kernel>, Fault>>>,
 }
 
 impl Module {
     pub fn split(ptx: &str) -> Result<Self, Fault> {
-        let entries = parse::entries(ptx)?.into_iter();
-        Ok(Self(entries.map(|(name, text)| (name, Entry { text, kernel: OnceLock::new() })).collect()))
+        let source = parse::module(ptx)?;
+        Ok(Self { kernels: source.entries.keys().map(|name| (name.clone(), OnceLock::new())).collect(), source })
     }
 
     pub fn kernel(&self, name: &str) -> Option<Result<Arc<Kernel>, Fault>> {
-        let Entry { text, kernel } = self.0.get(name)?;
-        Some(kernel.get_or_init(|| translate::kernel(name, parse::entry(text)?).map(Arc::new)).clone())
+        let translate = || {
+            let entry = parse::entry(&self.source, &self.source.entries[name])?;
+            translate::kernel(name, entry, &self.source.constants).map(Arc::new)
+        };
+        Some(self.kernels.get(name)?.get_or_init(translate).clone())
     }
 }
 
 pub struct Kernel {
     pub name: String,
     pub max_threads: u32,
+    /// The blocks that its launch bounds ask to fit on a multiprocessor.
+    pub resident_blocks: u32,
     /// Where each parameter lies in the parameter space.
     parameters: Vec<Range<usize>>,
     shared_bytes: usize,
+    constants: Vec<u8>,
     /// What a warp's registers hold when it starts.
     registers: warp::Warp,
     steps: Vec<translate::Step>,

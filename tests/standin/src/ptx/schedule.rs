@@ -15,11 +15,14 @@ pub struct Launch<'a> {
     pub reverse: bool,
 }
 
-/// Executed instructions, summed over the threads.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Counts {
+    /// Executed instructions, summed over the threads.
     pub instructions: u64,
+    /// The multiplications among them.
     pub multiplies: u64,
+    /// The most instructions that any one warp issued. Lanes that have parted issue theirs one after another.
+    pub longest_warp: u64,
 }
 
 /// Lanes of one warp that are at the same step.
@@ -41,9 +44,8 @@ enum State {
 
 impl Kernel {
     pub fn run(&self, launch: &Launch, global: View) -> Result<Counts, Fault> {
-        let parameters = Bytes::unwritten(launch.parameters.len());
-        parameters.write(0, launch.parameters)?;
-        let mut spaces = Spaces { global, parameters, shared: Bytes::unwritten(0), reverse: launch.reverse };
+        let (parameters, constants) = (Bytes::holding(launch.parameters), Bytes::holding(&self.constants));
+        let mut spaces = Spaces { global, parameters, constants, shared: Bytes::unwritten(0), reverse: launch.reverse };
         let mut counts = Counts::default();
         for block in in_order(launch.blocks, launch.reverse) {
             spaces.shared = Bytes::unwritten(self.shared_bytes);
@@ -137,6 +139,8 @@ impl Kernel {
                 others.extend([skipping, Path { step: index, lanes: warp.active, state: State::Waiting }]);
                 break;
             }
+            warp.issued += 1;
+            counts.longest_warp = counts.longest_warp.max(warp.issued);
             counts.instructions += width;
             counts.multiplies += if step.multiplies { width } else { 0 };
 

@@ -27,7 +27,7 @@ pub enum Effect {
     Exit,
 }
 
-pub fn kernel(name: &str, entry: Entry) -> Result<Kernel, Fault> {
+pub fn kernel(name: &str, entry: Entry, constants: &[u8]) -> Result<Kernel, Fault> {
     let (mut labels, mut code) = (HashMap::new(), Vec::new());
     for statement in entry.statements {
         match statement {
@@ -40,6 +40,7 @@ pub fn kernel(name: &str, entry: Entry) -> Result<Kernel, Fault> {
         }
     }
 
+    check_carries(&code)?;
     let mut slots = Slots::new(&code, &labels);
     let mut step = |(index, instruction): (usize, &Instruction)| {
         let step = step(instruction, &labels, &mut slots);
@@ -49,8 +50,10 @@ pub fn kernel(name: &str, entry: Entry) -> Result<Kernel, Fault> {
     Ok(Kernel {
         name: name.to_owned(),
         max_threads: entry.max_threads.unwrap_or(MAX_BLOCK_THREADS),
+        resident_blocks: entry.resident_blocks.unwrap_or(1),
         parameters: entry.parameters,
         shared_bytes: entry.shared_bytes,
+        constants: constants.to_vec(),
         steps: code.iter().enumerate().map(&mut step).collect::<Result<_, _>>()?,
         registers: slots.warp,
     })
@@ -78,32 +81,53 @@ fn step(instruction: &Instruction, labels: &HashMap<String, usize>, slots: &mut 
 }
 
 /// If `high` is the upper half of a product whose lower half ends `code[start..]`, takes that out and returns the two
-/// as one instruction, `mad[c].pair.cc.u32 low, high, a, b, low_addend, high_addend`. So does ptxas, which is why a
-/// pair counts as one multiplication. Independent moves may lie between the halves.
+/// as one instruction, such as `madc.pair.cc.u32 low, high, a, b, low_addend, high_addend`. So does ptxas, which is why
+/// a pair counts as one multiplication. Independent moves may lie between the halves.
 fn fuse(code: &mut Vec<Instruction>, start: usize, high: Instruction) -> Instruction {
     let fused = || {
         let at = start + code[start..].iter().rposition(|earlier| !earlier.opcode.starts_with("mov."))?;
         let low = &code[at];
-        let ([a, b, _], [c, d, addend], [result]) = (&low.inputs[..], &high.inputs[..], &low.outputs[..]) else {
-            return None;
+        let opcode = match (&low.opcode[..], &high.opcode[..]) {
+            ("mul.lo.u32", "mul.hi.u32") => "mul.pair.u32",
+            ("mad.lo.cc.u32", "madc.hi.cc.u32") => "mad.pair.cc.u32",
+            ("madc.lo.cc.u32", "madc.hi.cc.u32") => "madc.pair.cc.u32",
+            ("madc.lo.cc.u32", "madc.hi.u32") => "madc.pair.u32",
+            _ => return None,
         };
+        let ((factors, addend), result) = (high.inputs.split_at_checked(2)?, low.outputs.first()?);
         let independent = |other: &Instruction| {
             !operands(other).any(|operand| operand == result) && !other.outputs.iter().any(|x| low.inputs.contains(x))
         };
-        let fits = matches!(&low.opcode[..], "mad.lo.cc.u32" | "madc.lo.cc.u32")
-            && (a, b) == (c, d)
+        let fits = low.inputs.starts_with(factors)
             && (low.guard.is_none() && high.guard.is_none() && !high.inputs.contains(result))
             && code[at + 1..].iter().all(independent);
         fits.then(|| {
-            let mut pair = Instruction { opcode: low.opcode.replace(".lo.", ".pair."), ..low.clone() };
-            pair.outputs.extend(high.outputs.iter().cloned());
-            pair.inputs.push(addend.clone());
+            let mut pair = Instruction { opcode: opcode.to_owned(), ..low.clone() };
+            pair.outputs.extend_from_slice(&high.outputs);
+            pair.inputs.extend_from_slice(addend);
             (at, pair)
         })
     };
-    let Some((at, pair)) = (high.opcode == "madc.hi.cc.u32").then(fused).flatten() else { return high };
+    let Some((at, pair)) = high.opcode.contains(".hi.").then(fused).flatten() else { return high };
     code.remove(at);
     pair
+}
+
+/// Refuses to add a borrow or to subtract a carry, since a GPU may keep a borrow inverted, and to go on with a chain
+/// that has ended.
+fn check_carries(code: &[Instruction]) -> Result<(), Fault> {
+    let mut borrow = None;
+    for Instruction { opcode, text, .. } in code {
+        let (subtracts, sets) = (opcode.starts_with("sub"), opcode.contains(".cc."));
+        let reads = ["addc.", "subc.", "madc."].iter().any(|stem| opcode.starts_with(stem));
+        if reads && borrow != Some(subtracts) {
+            return Err(format!("a broken carry chain: {text}"));
+        }
+        if reads || sets {
+            borrow = sets.then_some(subtracts);
+        }
+    }
+    Ok(())
 }
 
 /// What an instruction reads, then what it writes.
@@ -146,7 +170,7 @@ impl Slots {
             return Some(slot);
         }
         let slot = match operand {
-            Operand::Name(_) => return None,
+            Operand::Name(_) | Operand::Argument(_) => return None,
             Operand::Number(value) => self.warp.add_slot(Some(*value)),
             Operand::Register(_) => {
                 let used = self.last_use.contains_key(operand).then(|| self.free.pop()).flatten();

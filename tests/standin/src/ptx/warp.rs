@@ -33,11 +33,13 @@ pub struct Warp {
     high: Vec<Words>,
     /// The lanes that run the current instruction. No other lane's registers change.
     pub active: Mask,
+    /// The instructions that it has run so far.
+    pub issued: u64,
 }
 
 impl Warp {
     pub fn new() -> Self {
-        let mut warp = Self { low: Vec::new(), high: Vec::new(), active: !0 };
+        let mut warp = Self { low: Vec::new(), high: Vec::new(), active: !0, issued: 0 };
         for value in [1, 0, 0].into_iter().chain(SPECIAL.map(|_| 0)) {
             warp.add_slot(Some(value));
         }
@@ -74,16 +76,7 @@ impl Warp {
 
 #[inline(always)]
 fn blend(old: &mut Lanes<u32>, new: Lanes<u32>, mask: Mask) {
-    if mask == !0 {
-        *old = new;
-    } else {
-        blend_some(old, new, mask);
-    }
-}
-
-#[cold]
-fn blend_some(old: &mut Lanes<u32>, new: Lanes<u32>, mask: Mask) {
-    lanes(mask).for_each(|lane| old[lane] = new[lane]);
+    *old = if mask == !0 { new } else { each_lane(|lane| if mask & 1 << lane != 0 { new[lane] } else { old[lane] }) };
 }
 
 /// Like [`std::array::from_fn`], but always inlined, so that the loop uses the caller's vector instructions.
