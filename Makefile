@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The kernels' build script finds nvcc through this interpreter.
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-C_SOURCES := $(wildcard kernels/cuda/*.cu kernels/cuda/*.cuh)
+C_SOURCES := $(wildcard kernels/cuda/*.cu* kernels/cuda/curves/*.cu*)
 
 .PHONY: demo install test lint format bench wheel gpu-check clean
 

@@ -4,7 +4,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::sync::Mutex;
+use std::{env, fs, iter, thread};
 
 /// Prints the folder that holds nvcc or, if there is none, the folder where it would be.
 const FIND_TOOLS: &str = "
@@ -15,24 +16,41 @@ except importlib.metadata.PackageNotFoundError:
     print(sysconfig.get_path('platlib') + '/nvidia/cu13/bin')
 ";
 
+/// The files in `cuda/` that `src/cuda/modules.rs` embeds, the slowest to compile first.
+const MODULES: [&str; 6] = ["curves/p384", "modp", "curves/bls12_381", "curves/p256", "curves/edwards25519", "sort"];
+
 fn main() {
     println!("cargo::rerun-if-changed=cuda");
     println!("cargo::rerun-if-env-changed=PYO3_PYTHON");
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let [ptx, cubin, report] = ["module.ptx", "module.cubin", "ptxas.txt"].map(|name| out.join(name));
+    let (tools, modules) = (find_tools(), Mutex::new(MODULES.into_iter()));
+    let next = || modules.lock().expect("nothing panics under the lock").next();
+    let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1);
+    thread::scope(|scope| {
+        for _ in 0..MODULES.len().min(jobs) {
+            scope.spawn(|| iter::from_fn(next).for_each(|module| compile(module, tools.as_deref())));
+        }
+    });
+}
 
-    let Some(tools) = find_tools() else {
-        for path in [ptx, cubin, report] {
-            fs::write(path, "").expect("OUT_DIR is writable");
+/// Writes a module's PTX, its code for sm_90, and what ptxas says of its registers.
+fn compile(module: &str, tools: Option<&Path>) {
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let source = Path::new("cuda").join(module).with_extension("cu");
+    let name = Path::new(source.file_name().expect("a module has a name"));
+    let [ptx, cubin, report] = ["ptx", "cubin", "txt"].map(|extension| name.with_extension(extension));
+    let Some(tools) = tools else {
+        for name in [ptx, cubin, report] {
+            fs::write(out.join(name), "").expect("OUT_DIR is writable");
         }
         return;
     };
     // The seed fixes the symbol names, and NDEBUG keeps paths out of the output.
-    let flags = ["-std=c++17", "-arch=compute_80", "-ptx", "-DNDEBUG", "--frandom-seed=1", "cuda/module.cu", "-o"];
-    run(Command::new(tools.join("nvcc")).args(flags).arg(&ptx));
-    let flags = ["-arch=sm_90", "-v", "module.ptx", "-o", "module.cubin"];
-    let resources = run(Command::new(tools.join("ptxas")).args(flags).current_dir(&out));
-    fs::write(report, resources).expect("OUT_DIR is writable");
+    let flags = ["-std=c++20", "-arch=compute_80", "-ptx", "-DNDEBUG", "--frandom-seed=1", "-I"];
+    let sppark = env::var_os("DEP_SPPARK_ROOT").expect("sppark's build script names its headers");
+    run(Command::new(tools.join("nvcc")).args(flags).arg(sppark).arg(source).arg("-o").arg(out.join(&ptx)));
+    let mut ptxas = Command::new(tools.join("ptxas"));
+    let resources = run(ptxas.args(["-arch=sm_90", "-v"]).arg(ptx).arg("-o").arg(cubin).current_dir(&out));
+    fs::write(out.join(report), resources).expect("OUT_DIR is writable");
 }
 
 fn find_tools() -> Option<PathBuf> {

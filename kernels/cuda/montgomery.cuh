@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "carry.cuh"
+#include "step.cuh"
 #include "team.cuh"
 
 // `Modulus` in src/cuda/field.rs.
@@ -31,7 +32,16 @@ class Montgomery {
 
     __device__ explicit Montgomery(const Modulus& modulus) : modulus(modulus), p(read(modulus.rows)) {}
 
-    __device__ const uint4* identity_row() const { return modulus.rows + ROW_QUADS; }
+    __device__ __forceinline__ Element identity() const { return read(identity_row()); }
+
+    // No step is an inverse.
+    __device__ __forceinline__ Element fetch(const Sources& sources, Step step) const {
+        return read(step.present() ? sources[step.source()] + uint64_t{step.row()} * ROW_QUADS : identity_row());
+    }
+
+    __device__ __forceinline__ void multiply_by(Element& y, const Sources& sources, Step step) const {
+        y = multiply(y, fetch(sources, step));
+    }
 
     // A row holds the first 16 bytes of every lane, then the second, and so on, so that a team's accesses coalesce.
     static __device__ __forceinline__ Element read(const uint4* row) {
@@ -130,6 +140,8 @@ class Montgomery {
     }
 
   private:
+    __device__ const uint4* identity_row() const { return modulus.rows + ROW_QUADS; }
+
     // A lane's share of the running sum: low + Σ even_j·B^j + Σ odd_j·B^(j+1), which is below 4·W between steps.
     //
     // The product with an even limb lands on an aligned pair of `even`, that with an odd limb on one of `odd`, so each

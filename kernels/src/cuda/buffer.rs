@@ -4,6 +4,7 @@
 //! under the earlier one.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::CUevent_flags;
@@ -50,8 +51,7 @@ impl Buffer {
     /// The `bytes` that `kernel` writes when it runs on at least `threads` threads. Returns before it has run.
     ///
     /// # Safety
-    /// The kernel's parameters are the address of its output and `arguments`. It writes only within those `bytes`, and
-    /// reads only within `inputs`, which are on `device`.
+    /// As for [`Draft::run`].
     pub unsafe fn compute(
         device: &Arc<Device>,
         kernel: &CudaFunction,
@@ -60,19 +60,10 @@ impl Buffer {
         inputs: &[&Buffer],
         arguments: &impl DeviceRepr,
     ) -> Result<Self> {
-        let stream = &device.queue().kernels;
-        let compute = || {
-            let output = Self::allocate(device, bytes, stream)?;
-            if threads > 0 {
-                inputs.iter().try_for_each(|input| input.admit(stream))?;
-                // SAFETY: the caller's promise. The inputs are written before this point in the stream, and are not
-                // freed until after it.
-                unsafe { stream.launch_builder(kernel).arg(&output.address).arg(arguments).launch(grid(threads)) }?;
-            }
-            output.written.record(stream)?;
-            Ok(output)
-        };
-        compute().map_err(failed("launching a kernel"))
+        let output = Draft::new(device, bytes)?;
+        // SAFETY: the caller's promise.
+        unsafe { output.run(kernel, threads, inputs, arguments) }?;
+        output.finish()
     }
 
     /// Waits until the buffer is written.
@@ -126,5 +117,57 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // This fails only after a device error, which every later call reports too.
         let _ = self.free();
+    }
+}
+
+/// A buffer that is still being written. It stays with its thread, whose one stream of kernels orders all its uses.
+pub struct Draft(Buffer, PhantomData<*const ()>);
+
+impl Draft {
+    pub fn new(device: &Arc<Device>, bytes: usize) -> Result<Self> {
+        let buffer = Buffer::allocate(device, bytes, &device.queue().kernels).map_err(failed("allocating memory"))?;
+        Ok(Self(buffer, PhantomData))
+    }
+
+    pub fn zeroed(device: &Arc<Device>, bytes: usize) -> Result<Self> {
+        let draft = Self::new(device, bytes)?;
+        if bytes > 0 {
+            // SAFETY: the buffer has that many bytes, and is freed later in this stream.
+            let outcome = unsafe { result::memset_d8_async(draft.address(), 0, bytes, draft.0.writer.cu_stream()) };
+            outcome.map_err(failed("clearing memory"))?;
+        }
+        Ok(draft)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.0.address
+    }
+
+    /// Enqueues `kernel` on at least `threads` threads.
+    ///
+    /// # Safety
+    /// The kernel's parameters are the address of this draft and `arguments`. It writes only within living drafts, and
+    /// reads only within those and `inputs`, all on one device.
+    pub unsafe fn run(
+        &self,
+        kernel: &CudaFunction,
+        threads: usize,
+        inputs: &[&Buffer],
+        arguments: &impl DeviceRepr,
+    ) -> Result<()> {
+        let Buffer { address, writer: stream, .. } = &self.0;
+        let launch = || {
+            inputs.iter().try_for_each(|input| input.admit(stream))?;
+            // SAFETY: the caller's promise. The inputs are written before this point in the stream, and nothing is
+            // freed until after it.
+            unsafe { stream.launch_builder(kernel).arg(address).arg(arguments).launch(grid(threads)) }.map(drop)
+        };
+        if threads == 0 { Ok(()) } else { launch().map_err(failed("launching a kernel")) }
+    }
+
+    /// The buffer as the kernels enqueued so far will leave it.
+    pub fn finish(self) -> Result<Buffer> {
+        self.0.written.record(&self.0.writer).map_err(failed("launching a kernel"))?;
+        Ok(self.0)
     }
 }

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::buffer::Buffer;
 use super::device::Device;
+use super::modules::MODP;
 use crate::{Error, Result};
 
-/// As in `multiply_ceiling` in `module.cu`.
+/// As in `multiply_ceiling` in `modp.cu`.
 const WORDS: usize = 32;
 const PASSES: usize = 8;
 const MULTIPLIES_PER_ROUND: usize = PASSES * WORDS / 2;
@@ -21,7 +22,7 @@ const TIMED_RUNS: usize = 4;
 
 /// Doubles the work until it takes long enough, then returns the best rate of a few runs.
 pub fn measure(device: &Arc<Device>) -> Result<f64> {
-    let kernel = device.kernel("multiply_ceiling")?;
+    let kernel = device.kernel(&MODP, "multiply_ceiling")?;
     let threads = 2 * device.resident_threads();
     let run = |rounds: u32| -> Result<Duration> {
         let call = u64::from(rounds) << 32 | u64::from(MULTIPLIER);

@@ -1,26 +1,23 @@
 //! An open GPU: its context, the loaded kernels, its streams and its memory pool.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream, DriverError, LaunchConfig, result};
 use cudarc::nvrtc::Ptx;
 
+use super::modules::{CUBIN_CAPABILITY, Module};
 use crate::{Error, Result};
 
-/// Empty in a build without CUDA.
-pub const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/module.ptx"));
-const CUBIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/module.cubin"));
-const CUBIN_CAPABILITY: (u32, u32) = (9, 0);
-
-/// The launch bounds in `module.cu`.
+/// The launch bounds in `modp.cu`. The other modules have blocks of the same size.
 const BLOCK_THREADS: usize = 128;
 const RESIDENT_BLOCKS: usize = 4;
 
 /// How many host threads can work without sharing streams.
-pub const QUEUES: usize = 16;
+const QUEUES: usize = 16;
 
 #[derive(Debug, Clone)]
 pub struct Properties {
@@ -42,7 +39,7 @@ pub struct Device {
     /// `None` where the driver has no stream-ordered allocator, as on some virtual GPUs.
     pool: Option<Pool>,
     queues: Vec<Queue>,
-    module: Arc<CudaModule>,
+    modules: Mutex<HashMap<&'static str, Arc<CudaModule>>>,
     context: Arc<CudaContext>,
 }
 
@@ -56,25 +53,46 @@ unsafe impl Sync for Pool {}
 impl Device {
     pub fn open(properties: Properties) -> Result<Self> {
         let context = CudaContext::new(properties.ordinal).map_err(failed("opening the GPU"))?;
-        let cubin = (properties.capability == CUBIN_CAPABILITY).then(|| Ptx::from_binary(CUBIN.to_vec()));
-        let module = match cubin.map(|cubin| context.load_module(cubin)) {
-            Some(Ok(module)) => module,
-            _ => context.load_module(Ptx::from_src(PTX)).map_err(failed("loading the kernels"))?,
-        };
         let queue = |_| Ok(Queue { kernels: context.new_stream()?, copies: context.new_stream()? });
         let queues = (0..QUEUES).map(queue).collect::<Driver<_>>().map_err(failed("creating streams"))?;
         let pool = context.has_async_alloc().then(|| Pool::new(&context));
         let pool = pool.transpose().map_err(failed("creating a memory pool"))?;
-        Ok(Self { properties, pool, queues, module, context })
+        Ok(Self { properties, pool, queues, modules: Mutex::default(), context })
     }
 
-    pub fn kernel(&self, name: &str) -> Result<CudaFunction> {
-        self.context.bind_to_thread().and_then(|()| self.module.load_function(name)).map_err(failed("loading a kernel"))
+    pub fn kernel(&self, module: &Module, name: &str) -> Result<CudaFunction> {
+        let module = self.load(module).map_err(failed("loading the kernels"))?;
+        self.context.bind_to_thread().and_then(|()| module.load_function(name)).map_err(failed("loading a kernel"))
     }
 
-    /// How many threads of our kernels run at once.
+    fn load(&self, module: &Module) -> Driver<Arc<CudaModule>> {
+        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        if !modules.contains_key(module.name) {
+            let cubin = (self.properties.capability == CUBIN_CAPABILITY).then(|| module.cubin.to_vec());
+            let loaded = match cubin.map(|cubin| self.context.load_module(Ptx::from_binary(cubin))) {
+                Some(Ok(loaded)) => loaded,
+                _ => self.context.load_module(Ptx::from_src(module.ptx))?,
+            };
+            modules.insert(module.name, loaded);
+        }
+        Ok(modules[module.name].clone())
+    }
+
+    /// How many threads run at once, at 128 registers each.
     pub fn resident_threads(&self) -> usize {
         self.properties.multiprocessors * RESIDENT_BLOCKS * BLOCK_THREADS
+    }
+
+    /// The same for one kernel, with the registers that it has on this GPU.
+    pub fn resident_threads_of(&self, kernel: &CudaFunction) -> Result<usize> {
+        let blocks = kernel.occupancy_max_active_blocks_per_multiprocessor(BLOCK_THREADS as u32, 0, None);
+        let blocks = blocks.map_err(failed("examining a kernel"))?.max(1) as usize;
+        Ok(self.properties.multiprocessors * blocks * BLOCK_THREADS)
+    }
+
+    /// What a call may take for a tile or a batch: with one in each host thread, a quarter of the memory.
+    pub fn scratch_bytes(&self) -> usize {
+        self.properties.memory_bytes as usize / (4 * QUEUES)
     }
 
     /// The calling thread's streams.

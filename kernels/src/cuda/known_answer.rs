@@ -1,38 +1,66 @@
-//! A small test that a GPU passes before it is used.
+//! A small test that a GPU passes before it is used in a group.
 
 use num_bigint::BigUint;
 
-use crate::{Arithmetic, Chains, Error, Group, Result, Row};
+use crate::{Arithmetic, Buckets, Chains, Column, Error, Exponents, Group, Layout, Result, Row};
 
 /// Compares one call of each operation with the group's host arithmetic.
-///
-/// The chains have squares, products, identities and unequal lengths, on values that provoke carries.
 pub fn test(arithmetic: &dyn Arithmetic, group: &Group) -> Result<()> {
-    let p = group.modulus();
-    let all_ones = (BigUint::from(1u8) << (p.bits() - 1)) - 1u8;
-    let elements = [
-        group.generator(),
-        group.outsider().map_or_else(|| group.generator(), |(outsider, _)| outsider),
-        group.encode(&(p - 1u8)),
-        group.encode(&all_ones),
-        group.encode(&(p * 5u8 / 7u8)),
-    ];
-    let chains: [&[Option<usize>]; 4] =
-        [&[Some(0)], &[Some(4), Some(1), None, Some(3)], &[], &[None, Some(3), Some(0), Some(2)]];
+    let check = |right: bool, operation: &str| {
+        let name = group.as_curve().map_or(format!("{} bits", group.modulus().bits()), |curve| curve.name().into());
+        let wrong = || Error::WrongAnswer(format!("it failed the known-answer test of {operation} at {name}"));
+        right.then_some(()).ok_or_else(wrong)
+    };
+    let elements = elements(group);
+    let (column, valid) = arithmetic.load(&[elements.concat(), group.non_element()].concat())?;
+    check(valid == [vec![true; elements.len()], vec![false]].concat(), "decoding")?;
+    let elements = [&elements[..], &[group.identity()]].concat();
+    let agrees = |values: &Column, layout: &Layout, squarings: u32| {
+        let expected = layout.chains().flat_map(|chain| value(group, &elements, chain, squarings));
+        Ok(arithmetic.store(values)?.into_iter().eq(expected))
+    };
 
-    let (mut steps, mut offsets, mut expected) = (Vec::new(), vec![0], Vec::new());
-    for chain in chains {
-        steps.extend(chain.iter().map(|step| step.map_or(Row::IDENTITY, |row| Row::new(0, row))));
-        offsets.push(steps.len() as u32);
-        expected.extend(chain.iter().fold(group.identity(), |value, step| {
-            let square = group.multiply(&value, &value);
-            step.map_or(square.clone(), |row| group.multiply(&square, &elements[row]))
-        }));
-    }
-    let (column, _) = arithmetic.load(&elements.concat())?;
-    let values = arithmetic.chains(&Chains::new(&[&column], &steps, &offsets, 1))?;
-    if arithmetic.store(&values)? != expected {
-        return Err(Error::WrongAnswer(format!("it failed the known-answer test at {} bits", p.bits())));
-    }
-    Ok(())
+    // Squares, products, identities and unequal lengths. On a curve the last two meet an equal and an opposite point.
+    let row = |index: usize| Row::new(0, index % elements.len());
+    let inverse = |index: usize| row(index).inverse_if(group.inverts_freely());
+    let layout = Layout::from_iter([
+        vec![row(0)],
+        vec![row(4), row(1), Row::IDENTITY, row(3), row(5)],
+        vec![],
+        vec![Row::IDENTITY, inverse(3), row(0), row(2)],
+        vec![row(0), row(2)],
+        vec![row(0), inverse(2)],
+    ]);
+    let values = arithmetic.chains(&Chains::new(&[&column], &layout.steps, &layout.offsets, 1))?;
+    check(agrees(&values, &layout, 1)?, "chains")?;
+
+    // Enough terms in one bucket for several threads to share it.
+    let exponents = [9u8, 9, 9, 9, 9, 9, 9, 0, 4, 23, 31, 14].map(BigUint::from);
+    let (sources, bases): (_, Vec<Row>) = ([&column], (0..exponents.len()).map(row).collect());
+    let (exponents, signed) = (&Exponents::of(5, &exponents), group.inverts_freely());
+    let buckets = Buckets { sources: &sources, bases: &bases, exponents, windows: &[0..3, 3..6], signed };
+    arithmetic.buckets(&buckets)?.map_or(Ok(()), |sums| check(agrees(&sums, &buckets.sort(), 0)?, "buckets"))
+}
+
+/// Five elements. Modulo p they provoke carries; on a curve the third is the square of the first.
+fn elements(group: &Group) -> Vec<Vec<u8>> {
+    let (p, g) = (group.modulus(), group.generator());
+    let outsider = group.outsider().map_or_else(|| g.clone(), |(outsider, _)| outsider);
+    let others = match group.as_curve() {
+        Some(_) => [group.multiply(&g, &g), group.power(&g, &BigUint::from(1001u32)), group.identity()],
+        None => [p - 1u8, (BigUint::from(1u8) << (p.bits() - 1)) - 1u8, p * 5u8 / 7u8].map(|x| group.encode(&x)),
+    };
+    [g, outsider].into_iter().chain(others).collect()
+}
+
+/// A chain's value, by its definition.
+fn value(group: &Group, elements: &[Vec<u8>], chain: &[Row], squarings: u32) -> Vec<u8> {
+    chain.iter().fold(group.identity(), |value, &step| {
+        let value = (0..squarings).fold(value, |value, _| group.multiply(&value, &value));
+        match step {
+            Row::IDENTITY => value,
+            _ if step.is_inverse() => group.multiply(&value, &group.inverse(&elements[step.row()])),
+            _ => group.multiply(&value, &elements[step.row()]),
+        }
+    })
 }

@@ -3,11 +3,16 @@
 //! The kernels in `cuda/` are compiled by the build script and embedded; the driver is loaded at run time. Start with
 //! [`survey`], which never fails: on a machine without a usable GPU it says why there is none.
 
+mod buckets;
 mod buffer;
 mod ceiling;
+mod columns;
 mod device;
 mod field;
 mod known_answer;
+mod modules;
+mod points;
+mod sort;
 mod survey;
 
 use std::fmt;
@@ -47,11 +52,15 @@ impl Gpu {
     /// Arithmetic in `group` on this GPU.
     ///
     /// # Errors
+    /// [`crate::Error::Group`] for P-192 and P-521, which have no kernels.
     /// [`crate::Error::WrongAnswer`] if the GPU fails a small test against the group's host arithmetic.
     pub fn arithmetic(&self, group: &Group) -> Result<Box<dyn Arithmetic>> {
-        let field = field::Field::new(self.open()?, group)?;
-        known_answer::test(&field, group)?;
-        Ok(Box::new(field))
+        let arithmetic: Box<dyn Arithmetic> = match group.as_curve() {
+            Some(curve) => Box::new(points::Points::new(self.open()?, curve)?),
+            None => Box::new(field::Field::new(self.open()?, group)?),
+        };
+        known_answer::test(&*arithmetic, group)?;
+        Ok(arithmetic)
     }
 
     /// Measures how many 32×32→64-bit multiply-adds the GPU does in a second. Takes a few tenths of a second.

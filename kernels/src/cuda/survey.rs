@@ -5,7 +5,8 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{DriverError, result};
 
 use super::Gpu;
-use super::device::{PTX, Properties, describe};
+use super::device::{Properties, describe};
+use super::modules::MODP;
 
 /// The kernels are PTX of CUDA 13.0 for `compute_80`.
 const OLDEST_DRIVER: i32 = 13_000;
@@ -18,7 +19,8 @@ const SYMBOLS: &str = "cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize cuDevice
     cuEventCreate cuEventDestroy_v2 cuEventRecord cuEventSynchronize cuGetErrorString cuInit cuLaunchKernel \
     cuMemAllocFromPoolAsync cuMemAlloc_v2 cuMemFreeAsync cuMemFree_v2 cuMemPoolCreate cuMemPoolDestroy \
     cuMemPoolSetAttribute cuMemPoolTrimTo cuMemcpyDtoHAsync_v2 cuMemcpyHtoDAsync_v2 cuModuleGetFunction \
-    cuModuleLoadData cuModuleUnload cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent";
+    cuModuleLoadData cuModuleUnload cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent \
+    cuMemsetD8Async cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags";
 
 /// Why a GPU cannot be used.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -64,7 +66,7 @@ fn old_driver(version: i32) -> Obstacle {
 
 /// The driver's CUDA version and the number of GPUs, which is not zero.
 fn start_driver() -> Result<(i32, i32), Obstacle> {
-    if PTX.is_empty() {
+    if MODP.ptx.is_empty() {
         return Err(obstacle(
             "this copy of Proofmill was built without CUDA",
             "install it with pip on Linux, which brings the CUDA compiler",

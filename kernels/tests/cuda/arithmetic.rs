@@ -8,9 +8,8 @@ use rand::{Rng, RngExt};
 use crate::common::{
     all_ones_group, check_chain_shapes, check_chains, check_products, random_bits, random_group, seeded, sparse_group,
 };
-use crate::scenario::gpu;
+use crate::scenario::{BOTH_ORDERS, gpu};
 
-const BOTH_ORDERS: [&str; 2] = ["", "REVERSE=1"];
 pub const SIZE_CLASSES: [u64; 5] = [512, 1024, 2048, 3072, 4096];
 
 /// The modulus 2^bits − 1 for a multiple of 64 bits. 641 divides it once, and has elements of order 5.

@@ -1,20 +1,33 @@
 //! What can be known of the kernels' speed without a GPU.
 
+use std::fs;
+use std::path::Path;
+
 use proofmill_kernels::cuda::{multiplies_per_product, multiplies_per_square};
 use proofmill_kernels::{Chains, Row};
 
 use crate::arithmetic::SIZE_CLASSES;
 use crate::common::{random_group, seeded};
-use crate::scenario::{PTX, built_with_cuda, gpu, launches};
+use crate::scenario::{built_with_cuda, gpu, launches};
+
+/// The files with this extension that the build script wrote, one for each module.
+fn built(extension: &str) -> impl Iterator<Item = String> {
+    ["modp", "sort", "p256", "p384", "edwards25519", "bls12_381"].into_iter().map(move |module| {
+        let bytes = fs::read(Path::new(env!("OUT_DIR")).join(module).with_extension(extension)).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
+    })
+}
 
 #[test]
 fn no_kernel_spills_registers() {
     if !built_with_cuda() {
         return;
     }
-    let report = include_str!(concat!(env!("OUT_DIR"), "/ptxas.txt"));
-    let clean = report.matches(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads").count();
-    assert_eq!(clean, PTX.matches(".entry").count(), "{report}");
+    for (ptx, report) in built("ptx").zip(built("txt")) {
+        // The functions that a kernel calls have lines of their own.
+        let clean = report.matches(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads").count();
+        assert!(clean == report.matches("spill loads").count() && clean >= ptx.matches(".entry").count(), "{report}");
+    }
 }
 
 #[test]
@@ -22,9 +35,10 @@ fn the_embedded_code_names_no_folder_of_the_builder() {
     if !built_with_cuda() {
         return;
     }
-    let cubin = String::from_utf8_lossy(include_bytes!(concat!(env!("OUT_DIR"), "/module.cubin")));
-    for folder in [env!("CARGO_MANIFEST_DIR"), env!("OUT_DIR"), "site-packages"] {
-        assert!(!PTX.contains(folder) && !cubin.contains(folder), "{folder}");
+    for code in built("ptx").chain(built("cubin")) {
+        for folder in [env!("CARGO_MANIFEST_DIR"), env!("OUT_DIR"), "site-packages", "registry/src"] {
+            assert!(!code.contains(folder), "{folder}");
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use std::process::Command;
 use proofmill_kernels::cuda::{self, Gpu};
 use serde_json::Value;
 
-pub const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/module.ptx"));
+pub const BOTH_ORDERS: [&str; 2] = ["", "REVERSE=1"];
+const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/sort.ptx"));
 const CHILD: &str = "PROOFMILL_TEST_CHILD";
 
 /// A test whose body runs once for each list of `NAME=value` settings of the stand-in, without their `STANDIN_`.

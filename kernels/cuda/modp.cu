@@ -1,8 +1,9 @@
-// The entry points of the module.
+// The entry points for numbers modulo p, and the multiply ceiling. No kernel is launched on zero rows.
 #include <cstdint>
 
 #include "carry.cuh"
-#include "columns.cuh"
+#include "chains.cuh"
+#include "conversion.cuh"
 #include "montgomery.cuh"
 
 // `BLOCK_THREADS` and `RESIDENT_BLOCKS` in src/cuda/device.rs. They allow each thread 128 registers.
@@ -12,7 +13,9 @@
 #define FIELD_KERNELS(NAME, Field)                                                                                  \
     KERNEL load_##NAME(uint4* column, const __grid_constant__ Conversion<Field> call) { load(column, call); }       \
     KERNEL store_##NAME(uint8_t* encoded, const __grid_constant__ Conversion<Field> call) { store(encoded, call); } \
-    KERNEL chains_##NAME(uint4* column, const __grid_constant__ ChainList<Field> call) { chains(column, call); }
+    KERNEL chains_##NAME(uint4* column, const __grid_constant__ ChainList<Field> call) {                            \
+        evaluate_chains(column, call);                                                                              \
+    }
 
 // `SIZE_CLASSES` in src/cuda/field.rs.
 using Modp512 = Montgomery<16, 1>;
