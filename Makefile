@@ -6,9 +6,9 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The kernels' build script finds nvcc through this interpreter.
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-C_SOURCES := $(wildcard kernels/cuda/*.cu* kernels/cuda/curves/*.cu*)
+C_SOURCES := $(wildcard kernels/cuda/*.cu* kernels/cuda/curves/*.cu* bench/peers/sppark/*.cu)
 
-.PHONY: demo install test lint format bench wheel gpu-check clean
+.PHONY: demo install test lint format bench wheel sppark-peer gpu-check clean
 
 demo: install
 	$(BIN)/proofmill verify tests/fixtures/python-1.0.tar.xz
@@ -51,6 +51,10 @@ bench: install .venv/dev-tools
 wheel: .venv/build-tools
 	rm -rf build dist
 	$(BIN)/python -m build --wheel --no-isolation
+
+# The yardstick for sums on a GPU. Make it after the wheel, which empties dist/.
+sppark-peer: .venv/build-tools
+	$(BIN)/python bench/peers/sppark/build.py dist/sppark-peer
 
 # For a machine with a GPU. It needs only Python and the wheel that `make wheel` left in dist/: no cargo, no network.
 GPU_REPORT ?= gpu-check.json
