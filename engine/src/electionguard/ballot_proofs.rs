@@ -105,13 +105,20 @@ impl<'a> BallotProofs<'a> {
         }
     }
 
+    /// A product with a factor outside the group need not be defined, so a mismatch is then that selection's fault.
+    fn blame_total(&self, outcome: &Outcome, contest: usize, matches: bool) -> Option<bool> {
+        (matches || self.limits.ciphertext_in_group(outcome, contest)).then_some(matches)
+    }
+
     fn check_stated_total(&self, outcome: &Outcome, contest: usize, findings: &mut Findings) {
         let contests = &self.batch.ballots.contests.items;
         let total = [&contests.alpha, &contests.beta].map(|column| stated(column, contest));
         if total != [None, None] {
             let is_product = total == self.totals.map(|column| Some(outcome.value(column.at(contest))));
             let reason = "the stated total is not the product of the selections";
-            findings.judge(ACCUMULATION, is_product, || (self.batch.contest_name(contest), reason));
+            findings.judge(ACCUMULATION, self.blame_total(outcome, contest, is_product), || {
+                (self.batch.contest_name(contest), reason)
+            });
         }
     }
 
@@ -146,7 +153,8 @@ impl<'a> BallotProofs<'a> {
         let in_group = proof.map(|proof| proof.commitments_in_group);
         findings.judge(LIMIT_MEMBERS, in_group, because("a commitment is not in the group"));
         let reason = "the challenge is not the hash of the total and the commitments";
-        findings.judge(LIMIT_CHALLENGE, proof.and_then(|proof| Some(proof.challenge? && proof.sum)), because(reason));
+        let answers = proof.and_then(|proof| self.blame_total(outcome, contest, proof.challenge? && proof.sum));
+        findings.judge(LIMIT_CHALLENGE, answers, because(reason));
         findings.judge(LIMIT_A, proof.and_then(|proof| proof.equations[0]), because("g^v is not a·A^c"));
         findings.judge(LIMIT_B, proof.and_then(|proof| proof.equations[1]), because("g^(L·c)·K^v is not b·B^c"));
     }

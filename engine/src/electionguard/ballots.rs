@@ -42,6 +42,8 @@ pub struct Partial {
     pub selections: Vec<(Fingerprint, u32, Option<u32>)>,
     /// The product of the cast ciphertexts, for each slot that has any.
     pub totals: Vec<(u32, Ciphertext)>,
+    /// The slots in which one of those ciphertexts is not in the group.
+    pub tainted: Vec<u32>,
     /// The ciphertexts of each challenged ballot among `ballots`.
     pub challenged: Vec<(u32, Vec<SealedContest>)>,
     pub openings: Vec<Opening>,
@@ -55,7 +57,8 @@ pub struct Summary {
     pub id: Box<str>,
     pub state: State,
     pub code: Word,
-    /// What ties the ballot to the one before: its code seed, or in 2.0 the SHA-256 of its `code_baux`.
+    /// What ties the ballot to the one before: its code seed, or in 2.0 the SHA-256 of its `code_baux`. If the
+    /// election claims to have no chains, the start of `code_baux`, where the code before would be.
     pub link: Word,
 }
 
@@ -163,6 +166,8 @@ impl<'a> Batch<'a> {
         let element = |row: Row| Element(outcome.value(row).to_vec());
         let total = |row| Ciphertext { alpha: element(totals[0].at(row)), beta: element(totals[1].at(row)) };
         partial.totals = cast.keys().enumerate().map(|(row, &slot)| (slot, total(row))).collect();
+        let is_tainted = |row| totals.iter().any(|column| !outcome.is_member(column.at(row)));
+        partial.tainted = cast.keys().enumerate().filter(|&(row, _)| is_tainted(row)).map(|(_, &slot)| slot).collect();
         let sighting = |(row, (ballot, slot))| (fingerprint(selections.items.alpha.value(row)), ballot, slot);
         partial.selections = places.into_par_iter().enumerate().map(sighting).collect();
         partial.contests = contests.total() as u64;
@@ -181,7 +186,11 @@ impl<'a> Batch<'a> {
 
     fn summary(&self, ballot: usize) -> Summary {
         let Ballots { id, code, code_seed, code_aux, .. } = self.ballots;
-        let link = stated(code_seed, ballot).map_or_else(|| Sha256::digest(code_aux.value(ballot)).into(), to_word);
+        let link = match stated(code_seed, ballot) {
+            Some(seed) => to_word(seed),
+            None if self.election.setting.context.chained => Sha256::digest(code_aux.value(ballot)).into(),
+            None => code_aux.value(ballot).first_chunk().copied().unwrap_or_default(),
+        };
         Summary {
             id: id.value(ballot).into(),
             state: self.ballots.state(ballot),

@@ -37,6 +37,18 @@ pub fn seed_warnings(setting: &Setting, ballots: &[Summary], devices: &[Device])
     gaps.into_iter().chain(warning("forks", "occur more than once", &|seed| repeated.contains(seed))).collect()
 }
 
+/// No hash covers the flag that says whether a 2.0 election chains its codes, so whoever cuts a ballot out of a chain
+/// can clear it. The codes do cover `code_baux`: a ballot that continues another is in a chain that was not checked.
+pub fn check_unchained(ballots: &[Summary], audit: &mut Audit) -> Result<()> {
+    let links: HashSet<&Word> = ballots.iter().map(|ballot| &ballot.link).collect();
+    if ballots.iter().any(|ballot| links.contains(&ballot.code)) {
+        let warning = "The ballots' codes are chained, but election_config.json denies it, so no chain was checked.";
+        audit.warnings.push(warning.to_owned());
+        audit.with(|findings| findings.pass_if(CHAIN, false, || "election_config.json"))?;
+    }
+    Ok(())
+}
+
 /// In 2.0, with aux the election's `baux0` or else the device's name: H_0 = H(HE; 24, aux), each ballot's `code_baux`
 /// is the code before it ‖ aux, and the closing hash is H(HE; 24, last code, aux, "CLOSE"). Every ballot is in one
 /// chain. Before the tally a chain may still be open, or unwritten.
@@ -73,6 +85,9 @@ pub fn check(setting: &Setting, ledger: &Ledger, chains: &[Chain], tallied: bool
         });
         let describe = || (format!("device {}", chain.device), "its chain is not closed after its last ballot");
         audit.with(|findings| findings.judge(CHAIN, closed, describe))?;
+    }
+    for device in chains.iter().map(|chain| &chain.device).duplicates() {
+        audit.with(|findings| findings.judge(CHAIN, false, || (format!("device {device}"), "it has two chains")))?;
     }
     for &id in ballots.keys() {
         let (passed, reason) = match listed.get(id) {

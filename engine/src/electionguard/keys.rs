@@ -59,12 +59,13 @@ impl Stage for Keys<'_> {
                 let verifies = holds.map(|holds| holds && challenge == Some(true));
                 findings.judge(KEY_CHALLENGE, verifies, because("the proof of knowledge does not verify"));
             }
-            if generation == Generation::V2 && j == 0 {
+            if generation != Generation::V1 && j == 0 {
                 findings.judge(KEY_NOT_ONE, *proof.key != group.identity(), because("the key is 1"));
             }
         }
         let because = |reason| move || ("joint key", reason);
-        if generation == Generation::V2 {
+        // From 1.91 on a count t is encoded as K^t, so under K = 1 every result has a proof.
+        if generation != Generation::V1 {
             findings.judge(KEY_NOT_ONE, *context.joint_key != group.identity(), because("the key is 1"));
         }
         let is_product = *context.joint_key == *outcome.value(product);

@@ -1,6 +1,6 @@
 //! The merge of the ballot stage, and the checks across ballots: nothing twice, and the right ones opened.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use proofmill_formats::electionguard::{Ciphertext, State};
@@ -22,6 +22,8 @@ pub struct Ledger {
     pub selections: u64,
     /// The product over the cast ballots, by slot.
     pub totals: BTreeMap<u32, Ciphertext>,
+    /// The slots with a factor outside the group. Their product need not be defined, so no tally is blamed for it.
+    pub tainted: BTreeSet<u32>,
     /// Whether a ballot's file is malformed. What depends on all ballots then cannot be blamed on anyone else.
     pub has_gaps: bool,
     pub spool: Spool,
@@ -41,13 +43,14 @@ pub struct Opened {
 
 impl Default for Ledger {
     fn default() -> Self {
-        let (ballots, totals, spool, challenged, openings, has_unreadable_opening) = Default::default();
+        let (ballots, totals, tainted, spool, challenged, openings, has_unreadable_opening) = Default::default();
         let (contests, selections, has_gaps, sightings) = (0, 0, false, Sorter::new(1 << 21));
         Self {
             ballots,
             contests,
             selections,
             totals,
+            tainted,
             has_gaps,
             spool,
             sightings,
@@ -78,6 +81,7 @@ impl Ledger {
             };
             self.totals.entry(slot).and_modify(multiply).or_insert(part);
         }
+        self.tainted.extend(partial.tainted);
         for (ballot, sealed) in partial.challenged {
             self.challenged.push((first + ballot as usize, self.spool.put(&sealed)?));
         }

@@ -122,6 +122,8 @@ fn check_across_ballots(election: &Election, ledger: &mut Ledger, trailer: &Trai
     if setting.context.chained {
         let tallied = trailer.encrypted_tally.is_some() || trailer.tally.is_some();
         chains::check(setting, ledger, &trailer.chains, tallied, audit)?;
+    } else if setting.generation() == Generation::V2 {
+        chains::check_unchained(&ledger.ballots, audit)?;
     }
     let checks = |range: std::ops::RangeInclusive<_>| CheckId::all(range).collect_vec();
     audit.expect_rows(&[STYLE, CODE, UNIQUE_CODE, UNIQUE_ID], ballots)?;

@@ -88,6 +88,9 @@ fn state<'a>(case: &'a Case, decryptions: &mut Decryptions<'a>, findings: &mut F
                 findings.judge(RESTATED, same, || (&item, "it restates other contest data"));
             }
             decryptions.contest_data((&item, numbering), data);
+        } else if sealed.is_some_and(|sealed| sealed.data.is_some()) {
+            // A ballot's contest data was left sealed. The encrypted tally has none.
+            findings.pass_if(OPENED_DATA_CHALLENGE, false, || item);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The checks of the header that need no exponentiation: group, manifest, guardians and base hashes.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use proofmill_formats::electionguard::manifest::Manifest;
 use proofmill_formats::electionguard::{Generation, Header};
@@ -49,7 +51,8 @@ pub fn check(header: &Header, allow_weak_group: bool, audit: &mut Audit) -> Resu
     let setting = Setting { syntax: *syntax, group, standard: differing.is_empty(), context, guardians };
     let mut findings = Findings::default();
     findings.pass_if(STRENGTH, allow_weak_group || !setting.group.is_weak(), || "constants.json");
-    findings.flaw(MANIFEST, manifest_flaw(&header.manifest), || "manifest.json");
+    let joined = || header.wording.as_ref().and_then(|_| joined_districts(&header.manifest));
+    findings.flaw(MANIFEST, manifest_flaw(&header.manifest).or_else(joined), || "manifest.json");
     check_guardians(&setting, &mut findings);
     check_hashes(header, setting.transcript(), &mut findings, &mut audit.warnings);
     audit.add(findings)?;
@@ -75,6 +78,19 @@ fn manifest_flaw(manifest: &Manifest) -> Option<String> {
         .or_else(|| repeated("contest sequence order", manifest.contests.iter().map(|contest| contest.sequence_order)))
         .or_else(|| repeated("ballot style", manifest.ballot_styles.iter().map(|style| &style.object_id)))
         .or(in_contests)
+}
+
+/// The 1.x hash joins a list with bars. A style with the one district `a|b`, and so with no contests, therefore has the
+/// hash of a style with the districts `a` and `b`.
+fn joined_districts(manifest: &Manifest) -> Option<String> {
+    let districts: HashSet<&String> = manifest.contests.iter().map(|contest| &contest.electoral_district_id).collect();
+    manifest.ballot_styles.iter().find_map(|style| {
+        let id = style.geopolitical_unit_ids.iter().flatten().find(|id| id.contains('|') && !districts.contains(id))?;
+        Some(format!(
+            "the district {id} of style {} has no contest, and hashes like several districts",
+            style.object_id
+        ))
+    })
 }
 
 fn check_guardians(Setting { context, guardians, .. }: &Setting, findings: &mut Findings) {

@@ -38,6 +38,7 @@ pub fn check_encrypted(election: &Election, ledger: &Ledger, tally: &EncryptedTa
             let (alpha, beta) = ledger.totals.get(&slot).map_or((&one, &one), |total| (&total.alpha.0, &total.beta.0));
             let because = |reason| move || (format!("tally / {} / {}", contest.id, selection.id), reason);
             let stated = &selection.ciphertext;
+            let blame = |matches: bool| blame(matches).filter(|_| matches || !ledger.tainted.contains(&slot));
             findings.judge(
                 TOTAL_A,
                 blame(stated.alpha.0 == *alpha),
@@ -92,7 +93,8 @@ fn check_election(setting: &Setting, named: Option<[u8; 32]>, file: &str, findin
     }
 }
 
-/// The published coefficients are those of the guardians who gave proofs: by id, or in 0.95 in the order of their x.
+/// The published coefficients are those of the guardians who gave proofs: by id, or in 0.95 as a list in no fixed
+/// order. Shares are interpolated with coefficients computed here, never with these.
 pub fn check_coefficients(setting: &Setting, tally: &Opening, published: &Coefficients, findings: &mut Findings) {
     let selections = tally.contests.iter().flat_map(|contest| &contest.selections);
     let present_sets: BTreeSet<Vec<(u32, &String)>> = selections
@@ -104,11 +106,9 @@ pub fn check_coefficients(setting: &Setting, tally: &Opening, published: &Coeffi
     for present in present_sets {
         let (xs, ids): (Vec<u32>, Vec<&String>) = present.into_iter().unzip();
         let matches = lagrange_coefficients(&xs, setting.group.order()).map(|expected| {
-            let is_published = |(index, (id, w)): (usize, (&&String, _))| {
-                let by_id = published.iter().find(|(name, _)| name.as_ref() == Some(*id));
-                by_id.or(published.get(index).filter(|(name, _)| name.is_none())).is_some_and(|(_, x)| *x == word(w))
-            };
-            published.len() == ids.len() && ids.iter().zip(&expected).enumerate().all(is_published)
+            let named = published.iter().any(|(name, _)| name.is_some());
+            let expected = ids.iter().zip(&expected).map(|(&id, w)| (named.then(|| id.clone()), word(w)));
+            expected.sorted().eq(published.iter().cloned().sorted())
         });
         let reason = || format!("these are not the coefficients of the present guardians {}", ids.iter().join(", "));
         findings.judge(LAGRANGE, matches, || ("coefficients.json", reason()));
