@@ -114,7 +114,7 @@ impl Ledger {
 
     /// Pairs each challenged ballot with its opening. Before the tally, an opening may still be to come.
     pub fn pair_openings(&self, tallied: bool, findings: &mut Findings) -> Vec<Opened> {
-        let mut by_id: BTreeMap<&str, (Vec<(usize, Ticket)>, Vec<Ticket>)> = BTreeMap::new();
+        let mut by_id: BTreeMap<&str, (Vec<_>, Vec<_>)> = BTreeMap::new();
         for &(ballot, sealed) in &self.challenged {
             by_id.entry(&self.ballots[ballot].id).or_default().0.push((ballot, sealed));
         }
