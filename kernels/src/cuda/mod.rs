@@ -11,6 +11,7 @@ mod device;
 mod field;
 mod known_answer;
 mod modules;
+mod pieces;
 mod points;
 mod sort;
 mod survey;

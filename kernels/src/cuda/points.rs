@@ -10,6 +10,7 @@ use super::buffer::{Buffer, Draft};
 use super::columns::{Columns, team_count};
 use super::device::Device;
 use super::modules;
+use super::pieces::Pieces;
 use crate::{Arithmetic, Buckets, Chains, Column, Curve, Equation, Error, Group, Result};
 
 #[repr(C)]
@@ -71,6 +72,11 @@ impl Points {
             },
         })
     }
+
+    fn evaluate(&self, chains: &Chains) -> Result<Column> {
+        // SAFETY: these bits are the parameters of a `CurveGroup`.
+        unsafe { self.columns.evaluate(chains, self.columns.affine_sources(chains.sources()), &[]) }
+    }
 }
 
 impl Arithmetic for Points {
@@ -99,8 +105,12 @@ impl Arithmetic for Points {
     }
 
     fn chains(&self, chains: &Chains) -> Result<Column> {
-        // SAFETY: these bits are the parameters of a `CurveGroup`.
-        unsafe { self.columns.evaluate(chains, self.columns.affine_sources(chains.sources()), &[]) }
+        let Some(Pieces { length, offsets, wholes }) = Pieces::cut(chains, self.columns.device.resident_threads())
+        else {
+            return self.evaluate(chains);
+        };
+        let pieces = self.evaluate(&Chains::new(chains.sources(), chains.steps(), &offsets, chains.squarings()))?;
+        self.evaluate(&Chains::new(&[&pieces], &wholes.steps, &wholes.offsets, length * chains.squarings()))
     }
 
     fn buckets(&self, buckets: &Buckets) -> Result<Option<Column>> {

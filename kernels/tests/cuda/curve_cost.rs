@@ -1,7 +1,7 @@
 //! What the curves' kernels execute, against what their algorithms need.
 
 use proofmill_kernels::cuda::{multiplies_per_product, multiplies_per_square};
-use proofmill_kernels::{Curve, Exponents, Row, rows_of};
+use proofmill_kernels::{Curve, Exponents, Group, Row, rows_of};
 
 use crate::common::{random_bits, seeded};
 use crate::curves::{encode, kernels, random_points, run_chains, three_forms};
@@ -104,3 +104,15 @@ fn check_sums<P: Peer>() {
 }
 
 scenario!(a_sum_takes_a_mixed_addition_a_term_whatever_the_exponents, [""], || for_each_peer!(check_sums));
+
+scenario!(a_lone_chain_is_shared_between_threads, [""], || {
+    let (group, rng) = (Group::curve(Curve::P256), &mut seeded(3));
+    let arithmetic = &*gpu().arithmetic(&group).unwrap();
+    let sources = three_forms(arithmetic, &random_points::<p256::ProjectivePoint>(256, rng), rng);
+    let [short, long] = [32, 256].map(|steps| {
+        let layout = [(0..steps).map(|row| Row::new(1, row))].into_iter().collect();
+        count("longest_warp", || drop(run_chains(arithmetic, &sources.each_ref(), &layout, 1)))
+    });
+    // Uncut, Horner's rule would take 8 times as long. The doublings, which remain, are about two fifths of it.
+    assert!(long < 5 * short, "{long} and {short}");
+});

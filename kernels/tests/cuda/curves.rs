@@ -132,6 +132,11 @@ fn check_chains<P: Peer>() {
         let mut chain = |_| (0..rng.random_range(0..7)).map(|_| random_step(sources, points.len(), rng)).collect();
         check(&(0..count).map(&mut chain).collect::<Vec<Vec<Row>>>().into_iter().collect(), squarings);
     }
+    // Long enough to be cut into pieces, which fit some of the lengths exactly.
+    for squarings in [0, 2] {
+        let mut chain = |length| (0..length).map(|_| random_step(3, points.len(), rng)).collect::<Vec<_>>();
+        check(&[70, 0, 1, 8, 9, 64].map(&mut chain).into_iter().collect(), squarings);
+    }
 }
 
 scenario!(sums_are_right_for_equal_opposite_and_torsion_points, BOTH_ORDERS, || for_each_peer!(check_chains));
