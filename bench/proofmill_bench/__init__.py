@@ -1,1 +1,67 @@
-"""The benchmarks behind `proofmill bench`."""
+"""`proofmill bench`: times the kernels and the audits on this machine, and checks every result."""
+
+import json
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import proofmill
+from proofmill_bench import audits, driver, kernels, yardstick
+from proofmill_bench.choices import Row, Setup
+from proofmill_bench.tables import table
+
+__all__ = ["main"]
+
+CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
+    "kernels": kernels.run,
+    **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
+    "driver": driver.run,
+}
+
+
+def _processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines() if sys.platform == "linux" else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
+
+
+def main(cases: Sequence[str], as_json: bool, output: str | None, **options: Any) -> int:
+    """Returns 1 if any result was wrong. Each figure is printed when its case ends."""
+    if unknown := [case for case in cases if case not in CASES]:
+        raise proofmill.UsageError(f"there is no case {unknown[0]}: choose among {', '.join(CASES)}")
+    if output and not os.access(Path(output).parent, os.W_OK):
+        raise proofmill.UsageError(f"cannot write {output}")
+    setup = Setup(**options)
+    results: dict[str, Any] = {
+        "version": proofmill.__version__,
+        "processor": _processor(),
+        "devices": asdict(proofmill.devices()),
+        "pow_seconds": yardstick.pow_seconds(),
+        "cases": {},
+    }
+
+    def show(*lines: str) -> None:
+        print(*lines, sep="\n", file=sys.stderr if as_json else sys.stdout, flush=True)
+
+    seconds = results["pow_seconds"]
+    about = f"one pow takes {seconds * 1e3:.2f} ms" if seconds else "no pows: pip install 'proofmill[bench]' adds GMP"
+    show(f"{results['processor']}, {setup.cores} threads; {about}")
+    for case in cases or [case for case in CASES if case != "driver" or setup.ray]:
+        results["cases"][case] = rows = list(CASES[case](setup))
+        show("", f"{case}:", *table(rows))
+
+    results["right"] = all(row["right"] for rows in results["cases"].values() for row in rows)
+    if output:
+        draft = Path(f"{output}.draft")
+        draft.write_text(json.dumps(results, indent=2) + "\n")
+        draft.replace(output)
+    if as_json:
+        print(json.dumps(results, indent=2))
+    if not results["right"]:
+        print("proofmill: a result was wrong; see the column 'right'", file=sys.stderr)
+    return 0 if results["right"] else 1

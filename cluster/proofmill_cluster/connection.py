@@ -31,6 +31,8 @@ def embed(scratch: Path, threads: int | None) -> None:
         logging_level=logging.ERROR,
         _node_ip_address="127.0.0.1",
         _node_name="embedded",
+        # Workers then stay in the driver's process group, and end with it.
+        _system_config={"process_group_cleanup_enabled": False},
         _temp_dir=str(scratch),
     )
 

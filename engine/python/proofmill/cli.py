@@ -100,6 +100,10 @@ def _parser() -> argparse.ArgumentParser:
     def json_flag(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
 
+    def ray_flag(sub: argparse.ArgumentParser) -> None:
+        about = "run on the Ray cluster whose head is at HOST:PORT, or with no address on an embedded Ray"
+        sub.add_argument("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help=about)
+
     verify = command("verify", _verify, "audit an ElectionGuard record")
     verify.epilog, verify.formatter_class = EXIT_HELP, argparse.RawDescriptionHelpFormatter
     verify.add_argument("path", metavar="PATH", help="a folder, a zip, a tar (plain, gzip, xz, zstd) or a table")
@@ -109,8 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("--failures", metavar="FILE", help="where failures after the first 10,000 go")
     verify.add_argument("--verdicts", metavar="FILE", help="write a verdict for each ballot: .parquet or .arrow")
     verify.add_argument("--checkpoint", metavar="DIR", help="keep finished shards there, and reuse those it has")
-    about = "run on the Ray cluster whose head is at HOST:PORT, or with no address on an embedded Ray"
-    verify.add_argument("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help=about)
+    ray_flag(verify)
     number(verify, "--shard-bytes", None, "bytes of files in a shard (default: 10 to 64 MiB, by dialect)")
 
     convert = command("convert", _convert, "write a record as one Arrow or Parquet table", computes=False)
@@ -134,7 +137,9 @@ def _parser() -> argparse.ArgumentParser:
 
     bench = command("bench", _bench, "time the kernels and the audits on this machine")
     json_flag(bench)
-    bench.add_argument("cases", nargs="*", metavar="CASE", help="kernels, electionguard-1.0, electionguard-2.0")
+    about = "kernels, electionguard-1.0, electionguard-2.0, driver (default: all; driver only with --ray)"
+    bench.add_argument("cases", nargs="*", metavar="CASE", help=about)
+    ray_flag(bench)
     number(bench, "--count", None, "ballots, or rows for the kernels (default: a few seconds' worth)")
     bench.add_argument("--output", metavar="FILE", help="also write the JSON there")
     return parser

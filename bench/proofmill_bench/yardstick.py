@@ -1,0 +1,27 @@
+"""The pow: one GMP exponentiation with a 4096-bit modulus and a 256-bit exponent."""
+
+import importlib.util
+import random
+import statistics
+import time
+
+ROUNDS, CALLS = 15, 10
+
+
+def pow_seconds(bits: int = 4096) -> float | None:
+    """The median CPU time of one exponentiation, or None without gmpy2."""
+    if importlib.util.find_spec("gmpy2") is None:
+        return None
+    import gmpy2
+
+    rng = random.Random(bits)
+    modulus = gmpy2.mpz(rng.getrandbits(bits) | 1 << bits - 1 | 1)
+
+    def round_seconds() -> float:
+        operands = [(gmpy2.mpz(rng.getrandbits(bits - 1)), rng.getrandbits(256) | 1 << 255) for _ in range(CALLS)]
+        start = time.thread_time()
+        for base, exponent in operands:
+            gmpy2.powmod(base, exponent, modulus)
+        return (time.thread_time() - start) / CALLS
+
+    return statistics.median(round_seconds() for _ in range(ROUNDS))
