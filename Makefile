@@ -25,11 +25,11 @@ demo: install
 	touch $@
 
 install: .venv/build-tools
-	$(PIP) install --quiet --no-build-isolation --editable .
+	PYTHONWARNINGS=ignore $(PIP) install --quiet --no-build-isolation --editable .
 
-test: install .venv/dev-tools
+test: install wheel .venv/dev-tools
 	cargo test --release --locked --workspace --exclude proofmill-python
-	$(BIN)/pytest
+	$(BIN)/python tests/isolate.py $(BIN)/pytest
 
 lint: .venv/dev-tools
 	cargo fmt --check

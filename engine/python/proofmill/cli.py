@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, get_args
 
@@ -145,6 +146,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _give_up(message: str, status: int) -> int:
+    with suppress(OSError):
+        os.write(sys.stderr.fileno(), f"proofmill: {printable(message)}\n".encode(sys.stderr.encoding, "backslashreplace"))
+    return status
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -154,9 +161,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status: int = options.pop("run")(**options)
     except (proofmill.ProofmillError, OSError) as error:
-        print(f"proofmill: {printable(str(error))}", file=sys.stderr)
-        return NOTHING_JUDGED
+        return _give_up(str(error), NOTHING_JUDGED)
     except KeyboardInterrupt:
-        print("proofmill: interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
+        return _give_up("interrupted", 128 + signal.SIGINT)
+    except Exception as error:
+        # Python's own status for a crash is 1, which here accuses the record.
+        return _give_up(f"internal error, so no verdict is given: {error!r}", NOTHING_JUDGED)
     return status

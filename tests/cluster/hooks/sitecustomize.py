@@ -1,0 +1,32 @@
+"""Faults for the test cluster's workers. Python imports this in each of the nodes' processes."""
+
+import os
+import time
+from pathlib import Path
+
+from proofmill import _native
+from proofmill_cluster.worker import Worker
+
+CONTROL = Path(os.environ["TEST_CONTROL"])
+_native.BUILD = os.environ.get("TEST_BUILD", _native.BUILD)
+honest_start, honest_run = Worker.start, Worker.run
+
+
+def start(self, build, options):
+    (CONTROL / f"started-{os.environ['TEST_NODE']}").touch()
+    return honest_start(self, build, options)
+
+
+def run(self, task, shard):
+    """Dies with a shard that has a file named poison. Holds shards of ballots while the test wants it to."""
+    if b"poison" in shard:
+        os._exit(1)
+    while b"submitted_ballots" in shard and (CONTROL / "hold").exists():
+        (CONTROL / f"holding-{os.environ['TEST_NODE']}-{os.getpid()}").touch()
+        time.sleep(0.02)
+    return honest_run(self, task, shard)
+
+
+for hook in start, run:
+    hook.__module__, hook.__qualname__ = Worker.__module__, f"Worker.{hook.__name__}"
+    setattr(Worker, hook.__name__, hook)
