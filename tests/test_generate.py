@@ -7,7 +7,7 @@ from support import blamed, refusal, report_of, run, substance
 
 import proofmill
 
-KINDS = [("electionguard-1.0", "modp"), ("electionguard-2.0", "modp")]
+KINDS = [("electionguard-1.0", "modp"), ("electionguard-2.0", "modp"), ("electionguard-2.0", "p256")]
 
 
 @pytest.mark.parametrize(("kind", "group"), KINDS)

@@ -19,10 +19,14 @@ KNOWN = {
     "core2-1.91.zip": ("incomplete", 14, 54, 620, "66bf801489961636a3c5d761b037a11e", {}),
     "egk-chained-2.0.tar.xz": ("valid", 11, 220, 1100, "fc8d9b665611f1bd71cabb272ca926a2", {}),
     "egkec-modp-2.0.tar.xz": ("valid", 42, 350, 707, "e07ca0ff392556e1696bcfaac1e7a267", {}),
+    "egkec-p256-2.0.tar.xz": ("valid", 42, 337, 696, "158de6d03d71971a00a44eb204a432a7", {}),
+    "egkec-p256-chain-2.0.tar.xz": ("incomplete", 12, 92, 190, None, {}),
+    "egkec-p256-early-2.0.tar.xz": ("valid", 100, 831, 1693, "c3ec21a087bbb9e3e23d8bb70a0a2135", {}),
 }  # fmt: skip
 
 WARNINGS = {
     "scanner-1.0.tar.xz": ["2"],
+    "egkec-p256-early-2.0.tar.xz": ["modulo the field's prime"],
     "sample-1.91.tar.xz": ["Limits not proven: 9 of 10"],
     "core2-1.91.zip": ["Limits not proven: 49 of 54", "Repeated decryption commitments: 80"],
 }

@@ -27,6 +27,7 @@ class Audit:
 AUDITS = {
     "electionguard-1.0": Audit("electionguard-1.0", None, 2000, "selection", ("selections",)),
     "electionguard-2.0": Audit("electionguard-2.0", None, 600, "range proof", ("selections", "contests")),
+    "electionguard-2.0-p256": Audit("electionguard-2.0", "p256", 4000, "range proof", ("selections", "contests")),
 }
 
 

@@ -10,6 +10,7 @@ pub mod job;
 pub mod report;
 mod spool;
 pub mod statement;
+mod xmd;
 
 use std::path::Path;
 

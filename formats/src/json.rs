@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 
 /// The longest id or label. Ids are repeated in every failure that concerns them.
 pub const MAX_LABEL_BYTES: usize = 512;
@@ -223,11 +224,40 @@ impl<'a> Visitor<'a> for Builder<'_> {
             let Json::Text(key) = key else { return Err(de::Error::custom("a key is not a string")) };
             fields.push((key, value));
         }
-        let mut keys: Vec<&str> = fields.iter().map(|(key, _)| key.as_ref()).collect();
-        keys.sort_unstable();
-        match keys.windows(2).find(|pair| pair[0] == pair[1]) {
-            Some(pair) => Err(de::Error::custom(format_args!("the key \"{:.80}\" is repeated", pair[0]))),
-            None => Ok(Json::Object(fields)),
+        refuse_repeats(fields.iter().map(|(key, _)| key.as_ref()).collect())?;
+        Ok(Json::Object(fields))
+    }
+}
+
+fn refuse_repeats<E: de::Error>(mut keys: Vec<&str>) -> Result<(), E> {
+    keys.sort_unstable();
+    let repeated = keys.windows(2).find(|pair| pair[0] == pair[1]);
+    repeated.map_or(Ok(()), |pair| Err(E::custom(format_args!("the key \"{:.80}\" is repeated", pair[0]))))
+}
+
+/// The fields of a small object, each with its value's text: for numbers that no machine type holds.
+pub(crate) fn raw_fields(text: &str) -> Read<Vec<(String, &RawValue)>> {
+    const MAX_FIELDS: usize = 1024;
+    struct Fields;
+
+    impl<'a> Visitor<'a> for Fields {
+        type Value = Vec<(String, &'a RawValue)>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Self::Value, A::Error> {
+            let fields = std::iter::from_fn(|| object.next_entry().transpose()).take(MAX_FIELDS + 1);
+            let fields: Self::Value = fields.collect::<Result<_, _>>()?;
+            if fields.len() > MAX_FIELDS {
+                return Err(de::Error::custom(format_args!("more than the limit of {MAX_FIELDS} fields")));
+            }
+            refuse_repeats(fields.iter().map(|(key, _)| key.as_str()).collect())?;
+            Ok(fields)
         }
     }
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let fields = de::Deserializer::deserialize_map(&mut parser, Fields).map_err(syntax)?;
+    parser.end().map(|()| fields).map_err(syntax)
 }

@@ -126,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("kind", metavar="KIND", help="electionguard-1.0 or electionguard-2.0")
     generate.add_argument("out", metavar="OUT", help="a new folder, .zip, .tar, .tar.gz, .tar.xz or .tar.zst")
     number(generate, "--count", None, "ballots", required=True)
-    generate.add_argument("--group", metavar="NAME", help="modp")
+    generate.add_argument("--group", metavar="NAME", help="modp (the default), or for electionguard-2.0 also p256")
     number(generate, "--faults", 0, "break one proof in each of N ballots, and print their ids")
     number(generate, "--challenged", 0, "open N ballots instead of casting them")
     number(generate, "--contests", 4, "contests on a ballot")
@@ -138,7 +138,7 @@ def _parser() -> argparse.ArgumentParser:
 
     bench = command("bench", _bench, "time the kernels and the audits on this machine")
     json_flag(bench)
-    about = "kernels, electionguard-1.0, electionguard-2.0, driver (default: all; driver only with --ray)"
+    about = "kernels, electionguard-1.0, electionguard-2.0, electionguard-2.0-p256, driver (default: all; driver only with --ray)"
     bench.add_argument("cases", nargs="*", metavar="CASE", help=about)
     ray_flag(bench)
     number(bench, "--count", None, "ballots, or rows for the kernels (default: a few seconds' worth)")

@@ -8,7 +8,7 @@ use proofmill_formats::table::Word;
 use proofmill_kernels::Group;
 use serde::{Deserialize, Serialize};
 
-use super::transcript::Transcript;
+use super::transcript::{Reduction, Transcript};
 use crate::statement::{Base, Member, Statement, scalar};
 
 /// The group and the keys, whatever the ballots are.
@@ -18,6 +18,7 @@ pub struct Setting {
     pub group: Group,
     /// Only a standard group is known to have prime order.
     pub standard: bool,
+    pub reduction: Reduction,
     pub context: Context,
     pub guardians: Vec<Guardian>,
 }
@@ -28,7 +29,7 @@ impl Setting {
     }
 
     pub fn transcript(&self) -> Transcript<'_> {
-        Transcript { generation: self.generation(), q: self.group.order(), context: &self.context }
+        Transcript { generation: self.generation(), group: &self.group, reduction: self.reduction, context: &self.context }
     }
 
     /// An empty statement, and g in it.

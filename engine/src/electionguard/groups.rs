@@ -1,9 +1,10 @@
 //! The standard groups.
 //!
-//! In both, q = 2^256 − 189, p = q·r + 1 has 4096 bits of which the top and bottom 256 are ones, and g = 2^r.
+//! Dialect 2.0 may use P-256. In both prime-field groups, q = 2^256 − 189, p = q·r + 1 has 4096 bits of which the top and bottom 256 are ones, and g = 2^r.
 
 use num_bigint::BigUint;
-use proofmill_formats::electionguard::{Constants, Generation};
+use proofmill_formats::electionguard::{Constants, Generation, Generator};
+use proofmill_kernels::{Curve, Equation, Group};
 
 /// The middle of p in specification 1.x, which starts with the digits of the Euler-Mascheroni constant.
 const G1: &str = "\
@@ -51,12 +52,28 @@ const G2_GENERATOR: &str = "\
     4EF09EC86F9552FFDA1653F133AA2534983A6F31B0EE4697935A6B1EA2F75B85E7EBA151BA486094D68722B054633FEC51CA3F29B31E77E3\
     17B178B6B9D8AE0F";
 
-pub fn standard(generation: Generation) -> Constants {
+/// The constants that a record must have, with the version that goes with them in 2.0.
+pub fn standard(generation: Generation, on_a_curve: bool) -> Constants {
+    let p256 = Curve::P256.parameters();
+    if let (Generation::V2, true, Equation::Weierstrass { a, b }) = (generation, on_a_curve, p256.equation.clone()) {
+        let ([x, y], p, q) = (p256.generator.clone(), p256.p.clone(), p256.q.clone());
+        let (generator, version) = (Generator::Point { a, b, x, y }, Some("v2.1.0".to_owned()));
+        return Constants { p, q, cofactor: 1u8.into(), generator, version };
+    }
     let hex = |digits: &str| BigUint::parse_bytes(digits.as_bytes(), 16).expect("the constant is hex");
     let (middle, g) = if generation == Generation::V1 { (G1, G1_GENERATOR) } else { (G2, G2_GENERATOR) };
     let ones = "F".repeat(64);
     let (p, q) = (hex(&[&ones, middle, &ones].concat()), (BigUint::from(1u8) << 256) - 189u8);
-    Constants { cofactor: (&p - 1u8) / &q, g: hex(g), p, q, version: None }
+    let version = (generation == Generation::V2).then(|| "v2.0.0".to_owned());
+    Constants { cofactor: (&p - 1u8) / &q, generator: Generator::Residue(hex(g)), p, q, version }
+}
+
+/// The group with these constants, if it can be computed in.
+pub fn group(constants: &Constants) -> Option<Group> {
+    match &constants.generator {
+        Generator::Residue(g) => Group::modp(constants.p.clone(), constants.q.clone(), g.clone()).ok(),
+        Generator::Point { .. } => (constants.named() == standard(Generation::V2, true).named()).then(|| Group::curve(Curve::P256)),
+    }
 }
 
 #[cfg(test)]
@@ -68,7 +85,7 @@ mod tests {
     #[test]
     fn the_constants_are_the_published_ones() {
         for (generation, tag) in [(Generation::V1, "adcd29ad457c0e9d"), (Generation::V2, "29c76a523fe0ad43")] {
-            let Constants { p, q, cofactor, g, .. } = standard(generation);
+            let Constants { p, q, cofactor, generator: Generator::Residue(g), .. } = standard(generation, false) else { panic!() };
             assert_eq!(&q * &cofactor + 1u8, p);
             assert_eq!(BigUint::from(2u8).modpow(&cofactor, &p), g);
             assert!(const_hex::encode(Sha256::digest(format!("{p:x},{q:x},{g:x}"))).starts_with(tag));

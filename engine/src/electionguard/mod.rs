@@ -1,4 +1,4 @@
-//! ElectionGuard: dialects 0.95, 1.0, 1.91 and 2.0 in their prime-field groups.
+//! ElectionGuard: dialects 0.95, 1.0, 1.91 and 2.0, in their prime-field groups and on P-256.
 //!
 //! An audit has three stages: the guardians' keys; the ballots, in one pass over the record; and the decryptions, of
 //! the tally and of the challenged ballots, which need ciphertexts that the second stage found.
@@ -30,7 +30,6 @@ use checks::*;
 pub use convert::{Converted, convert};
 use election::{Election, Rules};
 pub use generate::{Recipe, generate};
-pub use groups::standard as standard_group;
 use itertools::Itertools;
 use keys::Keys;
 use ledger::Ledger;

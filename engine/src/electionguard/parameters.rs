@@ -4,41 +4,37 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use proofmill_formats::electionguard::manifest::Manifest;
-use proofmill_formats::electionguard::{Generation, Header};
+use proofmill_formats::electionguard::Header;
 use proofmill_kernels::Group;
 
 use super::checks::*;
 use super::election::Setting;
 use super::groups;
-use super::transcript::Transcript;
+use super::transcript::{Reduction, Transcript};
 use crate::Result;
 use crate::report::{Audit, Findings};
-
-/// The version that goes with the standard prime-field group in 2.0.
-pub const V2_VERSION: &str = "v2.0.0";
+use crate::statement::scalar;
 
 /// Returns the setting, unless the stated group cannot even be computed in.
 pub fn check(header: &Header, allow_weak_group: bool, audit: &mut Audit) -> Result<Option<Setting>> {
     let Header { syntax, constants, context, guardians, .. } = header;
     let generation = syntax.dialect.generation();
-    let expected = groups::standard(generation);
-    let pairs = [
-        ("p", &constants.p, &expected.p),
-        ("q", &constants.q, &expected.q),
-        ("the cofactor", &constants.cofactor, &expected.cofactor),
-        ("g", &constants.g, &expected.g),
-    ];
-    let differing = pairs.iter().filter(|(_, found, expected)| found != expected).map(|(name, ..)| name).join(", ");
-    let group = Group::modp(constants.p.clone(), constants.q.clone(), constants.g.clone()).ok();
-    let group = group.filter(|group| group.order().bits() <= 256 && group.element_bytes() == syntax.element_bytes);
+    let expected = groups::standard(generation, constants.is_curve());
+    let (stated, standard) = (constants.named(), expected.named());
+    let differing = stated.iter().filter(|number| !standard.contains(number)).map(|(name, _)| name).join(", ");
+    let usable = |group: &Group| {
+        let fits = group.order().bits() <= 256 && group.element_bytes() == syntax.element_bytes;
+        fits && constants.is_curve() == expected.is_curve()
+    };
+    let group = groups::group(constants).filter(usable);
     audit.with(|findings| {
         findings.judge(GROUP, differing.is_empty(), || {
             let sizes = format!("p has {} bits and q has {}", constants.p.bits(), constants.q.bits());
             ("constants.json", format!("not the standard value: {differing}; {sizes}"))
         });
-        if generation == Generation::V2 {
-            let reason = || format!("the version is \"{}\", not \"{V2_VERSION}\"", context.version);
-            findings.judge(VERSION, context.version == V2_VERSION, || ("election_config.json", reason()));
+        if let Some(version) = &expected.version {
+            let reason = || format!("the version is \"{}\", not \"{version}\"", context.version);
+            findings.judge(VERSION, context.version == *version, || ("election_config.json", reason()));
         }
     })?;
     audit.finish(VERSION..=GROUP);
@@ -48,7 +44,12 @@ pub fn check(header: &Header, allow_weak_group: bool, audit: &mut Audit) -> Resu
     };
 
     let (context, guardians) = (context.clone(), guardians.clone());
-    let setting = Setting { syntax: *syntax, group, standard: differing.is_empty(), context, guardians };
+    let (standard, reduction) = (differing.is_empty(), Reduction::usual(&group));
+    let mut setting = Setting { syntax: *syntax, group, standard, reduction, context, guardians };
+    if is_early(&setting) {
+        setting.reduction = Reduction::ExpandedEarly;
+        audit.warnings.push("Challenges are reduced modulo the field's prime, as egk-ec once did.".to_owned());
+    }
     let mut findings = Findings::default();
     findings.pass_if(STRENGTH, allow_weak_group || !setting.group.is_weak(), || "constants.json");
     let joined = || header.wording.as_ref().and_then(|_| joined_districts(&header.manifest));
@@ -59,6 +60,17 @@ pub fn check(header: &Header, allow_weak_group: bool, audit: &mut Audit) -> Resu
     audit.finish(STRENGTH..=GUARDIANS);
     audit.finish(COMMITMENT_HASH..=EXTENDED_HASH);
     Ok(Some(setting))
+}
+
+/// No file says how challenges are reduced on the curve. The first guardian's first proof decides for the whole record.
+fn is_early(setting: &Setting) -> bool {
+    let (group, early) = (&setting.group, Transcript { reduction: Reduction::ExpandedEarly, ..setting.transcript() });
+    let first = setting.guardians.first().and_then(|guardian| Some((guardian.x, guardian.proofs.first()?)));
+    first.filter(|_| group.as_curve().is_some()).is_some_and(|(x, proof)| {
+        let powers = [(&group.generator()[..], &proof.response), (&proof.key, &proof.challenge)]
+            .map(|(base, exponent)| group.power(base, &scalar(exponent)));
+        early.key_challenge(x, 0, &proof.key, &group.multiply(&powers[0], &powers[1])) == proof.challenge
+    })
 }
 
 fn manifest_flaw(manifest: &Manifest) -> Option<String> {

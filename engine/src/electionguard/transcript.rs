@@ -3,11 +3,16 @@
 //! The verifier and the generator both use these, and published records hold them to the real formulas.
 
 use num_bigint::BigUint;
-use proofmill_formats::electionguard::{Constants, ContestData, Context, Generation, Guardian};
+use proofmill_formats::electionguard::{Constants, ContestData, Context, Generation, Generator, Guardian};
 use proofmill_formats::table::Word;
+use proofmill_kernels::Group;
+use serde::{Deserialize, Serialize};
 
 use super::hash::Item::{Big, Hash, Null, Small, Text};
 use super::hash::{TextHash, keyed, padded, reduce};
+use crate::xmd;
+
+const CURVE_TAG: &[u8] = b"QUUX-V01-CS02-with-P256_XMD:SHA-256_SSWU_RO_";
 
 /// A pair of elements: a ciphertext (α, β), or commitments (a, b).
 pub type Pair<'a> = [&'a [u8]; 2];
@@ -26,16 +31,34 @@ pub struct HashedSelection<'a> {
     pub ciphertext: Pair<'a>,
 }
 
+/// How a digest becomes a challenge in 2.0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reduction {
+    /// Modulo q.
+    Plain,
+    /// On a curve: expanded to 48 bytes, modulo q.
+    Expanded,
+    /// The same, but modulo the field's prime, as in records written shortly before 23 May 2024.
+    ExpandedEarly,
+}
+
+impl Reduction {
+    pub fn usual(group: &Group) -> Self {
+        if group.as_curve().is_some() { Self::Expanded } else { Self::Plain }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Transcript<'a> {
     pub generation: Generation,
-    pub q: &'a BigUint,
+    pub group: &'a Group,
+    pub reduction: Reduction,
     pub context: &'a Context,
 }
 
 impl<'a> Transcript<'a> {
     pub fn text(self) -> TextHash<'a> {
-        TextHash { q: self.q, zero_is_null: self.generation == Generation::V1_91 }
+        TextHash { q: self.group.order(), zero_is_null: self.generation == Generation::V1_91 }
     }
 
     /// Q̄, or HE in 2.0, and K.
@@ -43,13 +66,27 @@ impl<'a> Transcript<'a> {
         (&self.context.extended_hash, &self.context.joint_key)
     }
 
+    /// H(key; tag, parts) as a challenge.
+    fn challenge<'p>(self, key: &[u8], tag: u8, parts: impl IntoIterator<Item = &'p [u8]>) -> Word {
+        let (digest, q) = (keyed(key, tag, parts), self.group.order());
+        match self.reduction {
+            Reduction::Plain => reduce(&digest, q),
+            Reduction::Expanded => reduce(&xmd::expand::<48>(&digest, CURVE_TAG), q),
+            Reduction::ExpandedEarly => reduce(&reduce(&xmd::expand::<48>(&digest, CURVE_TAG), self.group.modulus()), q),
+        }
+    }
+
     /// HP, from 1.91 on.
-    pub fn parameter_hash(self, Constants { p, q, g, .. }: &Constants) -> Word {
-        let [p, q, g] = [(p, 512), (q, 32), (g, 512)].map(|(number, width)| padded(number, width));
+    pub fn parameter_hash(self, Constants { p, q, cofactor, generator, .. }: &Constants) -> Word {
+        let numbers = match generator {
+            Generator::Residue(g) => vec![padded(p, 512), padded(q, 32), padded(g, 512)],
+            Generator::Point { a, b, x, y } => [a, b, p, x, y, cofactor].map(|number| padded(number, 32)).into(),
+        };
+        let (numbers, version) = (numbers.iter().map(Vec::as_slice), [&b"v2.0"[..], &[0; 28]].concat());
         match self.generation {
             // HMAC pads the version with zeros itself.
-            Generation::V2 => keyed(self.context.version.as_bytes(), 0x00, [&p[..], &q, &g]),
-            _ => self.text().of([Big(&[&b"v2.0"[..], &[0; 28]].concat()), Text("00"), Big(&p), Big(&q), Big(&g)]),
+            Generation::V2 => keyed(self.context.version.as_bytes(), 0x00, numbers),
+            _ => self.text().of([Big(&version), Text("00")].into_iter().chain(numbers.map(Big))),
         }
     }
 
@@ -64,8 +101,8 @@ impl<'a> Transcript<'a> {
         let (n, k) = (Small((*guardians).into()), Small((*quorum).into()));
         match (self.generation, &self.context.parameter_hash) {
             (Generation::V1, _) => {
-                let [p, q, g] = [&constants.p, &constants.q, &constants.g].map(BigUint::to_bytes_be);
-                vec![h.of([Big(&p), Big(&q), Big(&g), n, k, Big(manifest_hash)])]
+                let [p, q] = [&constants.p, &constants.q].map(BigUint::to_bytes_be);
+                vec![h.of([Big(&p), Big(&q), Big(&self.group.generator()), n, k, Big(manifest_hash)])]
             }
             (_, Some(hp)) => {
                 vec![keyed(hp, 0x02, [&manifest_hash[..], &guardians.to_be_bytes(), &quorum.to_be_bytes()])]
@@ -101,7 +138,7 @@ impl<'a> Transcript<'a> {
     /// For coefficient j of the guardian at x.
     pub fn key_challenge(self, x: u32, j: u32, key: &[u8], commitment: &[u8]) -> Word {
         match &self.context.parameter_hash {
-            Some(hp) => reduce(&keyed(hp, 0x10, [&x.to_be_bytes(), &j.to_be_bytes(), key, commitment]), self.q),
+            Some(hp) => self.challenge(hp, 0x10, [&x.to_be_bytes(), &j.to_be_bytes(), key, commitment]),
             None => self.text().of([Big(key), Big(commitment)]),
         }
     }
@@ -118,7 +155,7 @@ impl<'a> Transcript<'a> {
                 let commitments = h.list(commitments.iter().map(|pair| h.item(pair.map(Big))));
                 h.of([Big(extended), Text("21"), Big(key), Big(alpha), Big(beta), commitments])
             }
-            (Generation::V2, _) => reduce(&keyed(extended, 0x21, [key, alpha, beta].into_iter().chain(flat)), self.q),
+            (Generation::V2, _) => self.challenge(extended, 0x21, [key, alpha, beta].into_iter().chain(flat)),
         }
     }
 
@@ -130,14 +167,14 @@ impl<'a> Transcript<'a> {
             Generation::V1_91 => [extended, key, big_a, big_b, a, b, m]
                 .into_iter()
                 .fold(h.of([Text("30")]), |hash, next| h.of([Hash(hash), Big(next)])),
-            Generation::V2 => reduce(&keyed(extended, 0x30, [key, big_a, big_b, a, b, m]), self.q),
+            Generation::V2 => self.challenge(extended, 0x30, [key, big_a, big_b, a, b, m]),
         }
     }
 
     /// For a proof that β decrypts the contest data, in 2.0. C1 enters as upper-case hex text.
     pub fn contest_data_challenge(self, data: &ContestData, [a, b]: Pair, beta: &[u8]) -> Word {
         let ((extended, key), c1) = (self.election(), const_hex::encode_upper(&data.c1));
-        reduce(&keyed(extended, 0x31, [key, &data.c0, c1.as_bytes(), &data.c2, a, b, beta]), self.q)
+        self.challenge(extended, 0x31, [key, &data.c0, c1.as_bytes(), &data.c2, a, b, beta])
     }
 
     /// Dialect 2.0 has none.

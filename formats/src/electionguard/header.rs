@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::manifest::{Manifest, Wording};
-use super::numbers::{Numbers, fill_hex};
-use super::{Dialect, Generation, MAX_VALUES, Part, Syntax, unsupported};
+use super::numbers::Numbers;
+use super::{Constants, Dialect, Generation, MAX_VALUES, Part, Syntax, unsupported};
 use crate::Result;
-use crate::json::{self, Flaw, Json, Read};
+use crate::json::{Flaw, Json, Read};
 use crate::table::{Element, Word};
 
 /// The most guardians, and so the largest quorum. The work of checking recovered shares grows with its cube.
@@ -18,9 +16,6 @@ pub const MAX_GUARDIANS: u32 = 100;
 
 /// The width of an element of the standard groups.
 const STANDARD_ELEMENT_BYTES: usize = 512;
-
-/// The widest constant that is read at all.
-const MAX_CONSTANT_BYTES: usize = 2048;
 
 #[derive(Debug)]
 pub struct Header {
@@ -32,16 +27,6 @@ pub struct Header {
     /// Dialect 2.0 hashes the manifest's bytes, and the others its wording.
     pub manifest_bytes: Vec<u8>,
     pub wording: Option<Wording>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Constants {
-    pub p: BigUint,
-    pub q: BigUint,
-    pub cofactor: BigUint,
-    pub g: BigUint,
-    /// egk-ec's `protocolVersion`.
-    pub version: Option<String>,
 }
 
 /// `context.json`, or `election_config.json` with `election_initialized.json`.
@@ -140,13 +125,18 @@ impl HeaderFiles {
         if let Some(name) = self.foreign().filter(|_| !self.has(Part::Manifest) || !self.has(Part::Constants)) {
             return Err(unsupported(name));
         }
-        let constants = self.one(Part::Constants, "constants.json", read_constants)?;
-        let constants = constants.ok_or_else(|| unsupported("ElectionGuard 2.0 on an elliptic curve (P-256)"))?;
+        let constants = self.one(Part::Constants, "constants.json", Constants::read)?;
+        if constants.is_curve() && constants.p.bits() != 256 {
+            return Err(unsupported(&format!("ElectionGuard on a curve of {} bits", constants.p.bits())));
+        }
         let dialect = self.dialect(&constants)?;
         // Keys too wide for the stated modulus are read all the same, so that the audit can say that the group is wrong.
-        let syntax = |element_bytes| Syntax { dialect, element_bytes };
-        let narrow = self.keys(syntax(constants.p.bits().div_ceil(8).max(1) as usize), &constants);
-        let (syntax, context, guardians) = narrow.or_else(|_| self.keys(syntax(STANDARD_ELEMENT_BYTES), &constants))?;
+        let syntax = |element_bytes| Syntax { dialect, element_bytes, points: constants.is_curve() };
+        let narrow = self.keys(syntax(constants.element_bytes()), &constants);
+        let (syntax, context, guardians) = match narrow {
+            Err(_) if !constants.is_curve() => self.keys(syntax(STANDARD_ELEMENT_BYTES), &constants),
+            narrow => narrow,
+        }?;
         let wording = |bytes: &[u8]| (dialect.generation() != Generation::V2).then(|| Wording::read(bytes)).transpose();
         let (manifest, wording, manifest_bytes) = self.one(Part::Manifest, "manifest.json", |bytes| {
             Ok((Manifest::read(bytes)?, wording(bytes)?, bytes.to_vec()))
@@ -208,47 +198,6 @@ fn count(json: &Json) -> Read<u32> {
         count @ ..=MAX_GUARDIANS => Ok(count),
         count => Err(Flaw::new(format_args!("{count} is out of range: the limit is {MAX_GUARDIANS} guardians"))),
     }
-}
-
-/// The constants of a prime-field group, or nothing for a curve.
-fn read_constants(bytes: &[u8]) -> Read<Option<Constants>> {
-    // Dialect 0.95 writes bare decimal numbers of 1,200 digits, which only their raw text holds.
-    #[derive(Deserialize)]
-    struct File<'a> {
-        #[serde(borrow, alias = "largePrime")]
-        large_prime: Option<&'a RawValue>,
-        #[serde(alias = "smallPrime")]
-        small_prime: Option<&'a RawValue>,
-        cofactor: Option<&'a RawValue>,
-        generator: Option<&'a RawValue>,
-        constants: Option<Box<File<'a>>>,
-        #[serde(rename = "type")]
-        kind: Option<String>,
-        #[serde(rename = "protocolVersion")]
-        version: Option<String>,
-    }
-    let number = |name: &str, raw: Option<&RawValue>| {
-        let raw = raw.ok_or_else(|| Flaw::new(format_args!("\"{name}\" is missing")))?.get();
-        let flawed = |cause: &dyn std::fmt::Display| Flaw::new(format_args!("{name}: {cause}"));
-        let mut bytes = [0; MAX_CONSTANT_BYTES];
-        match serde_json::from_str::<String>(raw) {
-            Ok(hex) => fill_hex(&hex, &mut bytes).map(|()| BigUint::from_bytes_be(&bytes)).map_err(|e| flawed(&e)),
-            Err(_) if raw.len() > 2 * MAX_CONSTANT_BYTES => Err(flawed(&"the number is out of range")),
-            Err(_) => raw.parse().map_err(|_| flawed(&"expected a whole number or a string of hex")),
-        }
-    };
-    let outer: File = serde_json::from_str(json::text(bytes)?).map_err(json::syntax)?;
-    if outer.kind.as_deref() == Some("EllipticCurve") {
-        return Ok(None);
-    }
-    let file = outer.constants.as_deref().unwrap_or(&outer);
-    Ok(Some(Constants {
-        p: number("large_prime", file.large_prime)?,
-        q: number("small_prime", file.small_prime)?,
-        cofactor: number("cofactor", file.cofactor)?,
-        g: number("generator", file.generator)?,
-        version: outer.version.clone(),
-    }))
 }
 
 impl Numbers {

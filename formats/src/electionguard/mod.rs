@@ -2,6 +2,7 @@
 
 mod ballot;
 mod ballot_table;
+mod constants;
 mod header;
 mod layout;
 pub mod manifest;
@@ -14,7 +15,8 @@ pub use ballot::{
     Ballot, Ballots, Branch, Branches, Chain, Contest, Contests, Device, MAX_BALLOT_BYTES, Proof, Proofs, Selection,
     Selections, State, Unreadable,
 };
-pub use header::{Constants, Context, Guardian, Header, HeaderFiles, KeyProof, MAX_GUARDIANS};
+pub use constants::{Constants, Generator};
+pub use header::{Context, Guardian, Header, HeaderFiles, KeyProof, MAX_GUARDIANS};
 pub use layout::{Part, classify, name_from_path};
 pub use numbers::Syntax;
 pub use record::{MAX_METADATA_BYTES, Record, Search, Trailer};
@@ -71,6 +73,6 @@ impl Dialect {
 
 fn unsupported(what: &str) -> crate::Error {
     crate::Error::Unsupported(format!(
-        "unsupported format: {what}. The supported ElectionGuard dialects are 0.95, 1.0, 1.91 and 2.0, in prime fields"
+        "unsupported format: {what}. The supported ElectionGuard dialects are 0.95, 1.0, 1.91 and 2.0, the last also on P-256"
     ))
 }

@@ -14,6 +14,8 @@ use crate::table::{Element, Word};
 pub struct Syntax {
     pub dialect: Dialect,
     pub element_bytes: usize,
+    /// Elements are points, which have one length. A number may have more or fewer zeros in front.
+    pub points: bool,
 }
 
 /// Reads the numbers of one file.
@@ -33,6 +35,12 @@ impl Numbers {
         let width = self.syntax.element_bytes;
         let room = self.room.get().checked_sub(width);
         self.room.set(room.ok_or_else(|| Flaw::new("far too many tiny numbers stand for group elements"))?);
+        if self.syntax.points {
+            return match self.bytes(json)? {
+                bytes if bytes.len() == width => Ok(Element(bytes)),
+                bytes => Err(Flaw::new(format_args!("a point has {width} bytes, and this has {}", bytes.len()))),
+            };
+        }
         let mut bytes = vec![0; width];
         self.fill(json, &mut bytes)?;
         Ok(Element(bytes))

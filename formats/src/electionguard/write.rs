@@ -95,13 +95,12 @@ impl Writer {
 
     /// The header's files, but for the manifest.
     pub fn header(self, constants: &Constants, context: &Context, guardians: &[Guardian]) -> Vec<File> {
-        let Constants { p, q, cofactor, g, .. } = constants;
+        let numbers = constants.named().into_iter();
         if self == Writer::EgkEc {
-            let [p, q, cofactor, g] = [p, q, cofactor, g].map(|number| number.to_str_radix(16));
-            let constants = json!({
-                "name": "IntegerGroup, 4096 bits", "type": "IntegerGroup", "protocolVersion": context.version,
-                "constants": {"largePrime": p, "smallPrime": q, "cofactor": cofactor, "generator": g},
-            });
+            let (name, kind) =
+                if constants.is_curve() { ("P-256", "EllipticCurve") } else { ("IntegerGroup, 4096 bits", "IntegerGroup") };
+            let numbers: Map<_, _> = numbers.map(|(name, x)| (name.to_owned(), x.to_str_radix(16).into())).collect();
+            let constants = json!({"name": name, "type": kind, "protocolVersion": context.version, "constants": numbers});
             let config = json!({
                 "config_version": "2.1.0", "number_of_guardians": context.guardians, "quorum": context.quorum,
                 "parameter_base_hash": self.hash(&context.parameter_hash),
@@ -117,8 +116,8 @@ impl Writer {
             let names = ["constants.json", "election_config.json", "election_initialized.json"];
             return names.into_iter().zip([constants, config, initialized]).map(|(n, json)| file(n, &json)).collect();
         }
-        let [p, q, cofactor, g] = [p, q, cofactor, g].map(|number| self.number(&number.to_bytes_be()));
-        let constants = json!({"large_prime": p, "small_prime": q, "cofactor": cofactor, "generator": g});
+        let names = ["large_prime", "small_prime", "cofactor", "generator"].map(str::to_owned);
+        let constants = Value::from_iter(names.into_iter().zip(numbers.map(|(_, x)| self.number(&x.to_bytes_be()))));
         let context = json!({
             "number_of_guardians": context.guardians, "quorum": context.quorum,
             "elgamal_public_key": self.number(&context.joint_key), "commitment_hash": self.hash(&context.commitment_hash),

@@ -10,7 +10,7 @@ use proofmill_formats::electionguard::manifest::{self, Manifest, Wording};
 use proofmill_formats::electionguard::write::{File, Writer};
 use proofmill_formats::electionguard::{Ballot, Device, Generation, MAX_BALLOT_BYTES, State};
 use proofmill_formats::sink::Sink;
-use proofmill_kernels::{Base, Group, Kernels, Term};
+use proofmill_kernels::{Base, Kernels, Term};
 use prover::{Authority, Plaintext, Powers};
 use rand::rngs::ChaCha20Rng;
 use rand::{RngExt, SeedableRng};
@@ -61,9 +61,9 @@ impl Recipe {
         }
         match (self.kind.as_str(), self.group.as_deref()) {
             ("electionguard-1.0", None | Some("modp")) => Ok((Writer::V1_0, Generation::V1)),
-            ("electionguard-2.0", None | Some("modp")) => Ok((Writer::EgkEc, Generation::V2)),
+            ("electionguard-2.0", None | Some("modp" | "p256")) => Ok((Writer::EgkEc, Generation::V2)),
             ("electionguard-1.0" | "electionguard-2.0", Some(group)) => {
-                refuse(format!("the group {group} is not supported; the only one is modp"))
+                refuse(format!("the group {group} is not supported: use modp, or for electionguard-2.0 also p256"))
             }
             (kind, _) => refuse(format!("{kind} is not a kind of record: use electionguard-1.0 or electionguard-2.0")),
         }
@@ -100,8 +100,8 @@ impl Recipe {
 /// Writes the record to `out`, and returns the ids of the ballots that were given a fault.
 pub fn generate(recipe: &Recipe, out: &Path, machine: &Machine, monitor: &Monitor) -> Result<Vec<String>> {
     let (writer, generation) = recipe.dialect()?;
-    let constants = groups::standard(generation);
-    let group = Group::modp(constants.p.clone(), constants.q.clone(), constants.g.clone())?;
+    let constants = groups::standard(generation, recipe.group.as_deref() == Some("p256"));
+    let group = groups::group(&constants).expect("a standard group can be computed in");
     let mut rng = recipe.seed.map_or_else(|| ChaCha20Rng::from_rng(&mut rand::rng()), ChaCha20Rng::seed_from_u64);
     let mut pick = |amount: u64| -> HashSet<u64> {
         rand::seq::index::sample(&mut rng, recipe.count as usize, amount as usize).iter().map(|i| i as u64).collect()

@@ -15,8 +15,7 @@ use rand::rngs::ChaCha20Rng as Rng;
 
 use crate::electionguard::decryption::lagrange_coefficients;
 use crate::electionguard::hash::word;
-use crate::electionguard::parameters::V2_VERSION;
-use crate::electionguard::transcript::{Claim, HashedSelection, Pair, Transcript};
+use crate::electionguard::transcript::{Claim, HashedSelection, Pair, Reduction, Transcript};
 use crate::statement::scalar;
 
 const GUARDIANS: u32 = 3;
@@ -67,7 +66,7 @@ pub struct Authority<'a> {
 }
 
 fn random(rng: &mut Rng, group: &Group) -> BigUint {
-    // q is within 2^8 of 2^256, so this is as good as uniform.
+    // q is within 2^224 of 2^256, which is near enough for test data.
     scalar(&rng.random::<Word>()) % group.order()
 }
 
@@ -95,7 +94,7 @@ impl<'a> Authority<'a> {
             extended_hash: [0; 32],
             commitment_hash: None,
             parameter_hash: None,
-            version: V2_VERSION.to_owned(),
+            version: constants.version.clone().unwrap_or_default(),
             chained: false,
             baux0: Vec::new(),
         };
@@ -133,7 +132,8 @@ impl<'a> Authority<'a> {
     }
 
     pub fn transcript(&self) -> Transcript<'_> {
-        Transcript { generation: self.generation, q: self.group.order(), context: &self.context }
+        let Self { generation, group, context, .. } = self;
+        Transcript { generation: *generation, group, reduction: Reduction::usual(group), context }
     }
 
     fn is_v1(&self) -> bool {
