@@ -10,13 +10,14 @@ use super::{Context, lock};
 use crate::{Error, Result};
 
 type Digest = [u8; 32];
+type Thread = JoinHandle<Result<Digest>>;
 
 /// Dropping this ends the thread.
 pub(super) struct Hashing {
     file: Arc<DiskFile>,
     context: Context,
     abandoned: Arc<AtomicBool>,
-    state: Mutex<(Option<JoinHandle<Result<Digest>>>, Option<Digest>)>,
+    state: Mutex<(Option<Thread>, Option<Digest>)>,
 }
 
 impl Hashing {
