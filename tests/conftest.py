@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import DEMO, ROOT, ballot_files, break_response, copy, edit_json
 
 import proofmill
+from support import DEMO, ROOT, ballot_files, break_response, copy, edit_json
 
 
 def pytest_configure():

@@ -5,9 +5,9 @@ import shutil
 import zipfile
 
 import pytest
-from support import DEMO, ballot_files, blamed, edit_json, refusal, report_of, run, substance
 
 import proofmill
+from support import DEMO, ballot_files, blamed, edit_json, refusal, report_of, run, substance
 
 
 def ciphertext(ballot):

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 
 import pytest
+
+import proofmill
 from support import (
     ballot_files,
     blamed,
@@ -18,8 +20,6 @@ from support import (
     substance,
     wait_for,
 )
-
-import proofmill
 
 # Some five ballots.
 SHARD_BYTES = 120_000
@@ -86,7 +86,9 @@ def test_altered_dropped_and_copied_ballots_are_caught(verify, election, tmp_pat
 
 def test_damaged_shards_are_run_again(verify, checkpoint, tampered):
     total = shards_run(verify(tampered))
-    flipped, cut, emptied, *_ = sorted(max(checkpoint.glob("*/"), key=lambda stage: len(list(stage.glob("*")))).glob("*"))
+    flipped, cut, emptied, *_ = sorted(
+        max(checkpoint.glob("*/"), key=lambda stage: len(list(stage.glob("*")))).glob("*")
+    )
     content = bytearray(flipped.read_bytes())
     content[40] ^= 1
     flipped.write_bytes(content)

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from support import DEMO, blamed, refusal, report_of, run, substance, tally_digest
 
 import proofmill
+from support import DEMO, blamed, refusal, report_of, run, substance, tally_digest
 
 
 @pytest.fixture(scope="module")

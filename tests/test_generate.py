@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from support import blamed, refusal, report_of, run, substance
 
 import proofmill
+from support import blamed, refusal, report_of, run, substance
 
 KINDS = [("electionguard-1.0", "modp"), ("electionguard-2.0", "modp"), ("electionguard-2.0", "p256")]
 

@@ -9,9 +9,9 @@ import sys
 import threading
 
 import pytest
-from support import COMMAND, DEMO, ROOT, report_of, run, start, substance, wait_for
 
 import proofmill
+from support import COMMAND, DEMO, ROOT, report_of, run, start, substance, wait_for
 
 
 def test_summary_gives_the_verdict_the_tally_and_the_ballots_at_fault(tampered):
@@ -109,6 +109,8 @@ def test_wheel_runs_outside_the_checkout(wheel, tmp_path):
 def test_gpu_check_runs_from_the_wheel(standin, tmp_path):
     flags = [f"PYTHON={sys.executable}", f"GPU_REPORT={tmp_path}/gpu.json", "GPU_CHECK_FLAGS=kernels --count 8"]
     subprocess.run(["make", "-C", ROOT, "gpu-check", *flags], env=os.environ | standin, check=True, capture_output=True)
-    rows = [row for row in json.loads((tmp_path / "gpu.json").read_text())["cases"]["kernels"] if "gpu" in row["device"]]
+    rows = [
+        row for row in json.loads((tmp_path / "gpu.json").read_text())["cases"]["kernels"] if "gpu" in row["device"]
+    ]
     assert len({(row["kernel"], row["bits"]) for row in rows}) == 20
     assert all(row["right"] and row["share_of_ceiling"] > 0 for row in rows)

@@ -4,9 +4,11 @@ import hashlib
 from collections import Counter
 
 import pytest
-from support import DEMO, substance, tally_digest
 
 import proofmill
+from support import DEMO, substance, tally_digest
+
+TOY_FAILURES = {"1": 1, "X.manifest-hash": 1, "X.description-hash": 39}
 
 # The verdict, the ballots, contests and selections, the tally's digest, and the failures of each check.
 KNOWN = {
@@ -14,7 +16,7 @@ KNOWN = {
     "python-1.0.tar.xz": ("valid", 5, 13, 49, "83524584e0edcda77092f781d3759b80", {}),
     "small-0.95.tar.xz": ("valid", 5, 12, 45, "a71427d243f20c58c53ebab94757df47", {}),
     "minimal-0.95.tar.xz": ("valid", 5, 5, 15, "250d896e094aaae480b1963e577c236e", {}),
-    "toy-group-1.0.tar.xz": ("invalid", 6, 9, 45, "1e967a486995905c809138889c088db4", {"1": 1, "X.manifest-hash": 1, "X.description-hash": 39}),
+    "toy-group-1.0.tar.xz": ("invalid", 6, 9, 45, "1e967a486995905c809138889c088db4", TOY_FAILURES),
     "sample-1.91.tar.xz": ("invalid", 5, 10, 30, "83ee4800451cfab1e01bae572f10571d", {"9.C": 6, "12.C": 12}),
     "core2-1.91.zip": ("incomplete", 14, 54, 620, "66bf801489961636a3c5d761b037a11e", {}),
     "egk-chained-2.0.tar.xz": ("valid", 11, 220, 1100, "fc8d9b665611f1bd71cabb272ca926a2", {}),
@@ -22,7 +24,7 @@ KNOWN = {
     "egkec-p256-2.0.tar.xz": ("valid", 42, 337, 696, "158de6d03d71971a00a44eb204a432a7", {}),
     "egkec-p256-chain-2.0.tar.xz": ("incomplete", 12, 92, 190, None, {}),
     "egkec-p256-early-2.0.tar.xz": ("valid", 100, 831, 1693, "c3ec21a087bbb9e3e23d8bb70a0a2135", {}),
-}  # fmt: skip
+}
 
 WARNINGS = {
     "scanner-1.0.tar.xz": ["2"],

@@ -8,9 +8,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import ROOT, blamed, refusal, run, substance
 
 import proofmill
+from support import ROOT, blamed, refusal, run, substance
 
 FORMATS = ["arrow", "parquet"]
 

@@ -29,4 +29,9 @@ def run(setup: Setup) -> Iterator[Row]:
             right &= bool(proofmill.verify(record, ray=setup.ray or True, shard_bytes=1, **setup.cpu))
             costs.append(_children_seconds() - before)
     shards = counts[1] - counts[0]
-    yield {"shards": shards, "start_seconds": costs[0], "cpu_ms_each": 1e3 * (costs[1] - costs[0]) / shards, "right": right}
+    yield {
+        "shards": shards,
+        "start_seconds": costs[0],
+        "cpu_ms_each": 1e3 * (costs[1] - costs[0]) / shards,
+        "right": right,
+    }

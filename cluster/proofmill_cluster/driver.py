@@ -34,7 +34,9 @@ def _work(request: dict[str, Any], scratch: Path, progress: Callable[[str], None
         connection.join(request["address"])
     os.chdir(request["folder"])
     scheduler = Scheduler(options["backend"], options["threads"])
-    result = json.loads(_native.remotely(request["job"], request["path"], json.dumps(options), progress, scheduler.step))
+    result = json.loads(
+        _native.remotely(request["job"], request["path"], json.dumps(options), progress, scheduler.step)
+    )
     result["warnings"] += scheduler.warnings()
     return json.dumps(result)
 

@@ -117,7 +117,9 @@ class Scheduler:
             if shard.lost_on:
                 # The fault may be the node's.
                 elsewhere = any(seat.room and seat.node_id not in shard.lost_on for seat in self._all())
-                seats = [seat for seat in seats if not seat.shards and not (elsewhere and seat.node_id in shard.lost_on)]
+                seats = [
+                    seat for seat in seats if not seat.shards and not (elsewhere and seat.node_id in shard.lost_on)
+                ]
             if not seats:
                 return
             self._send(self._waiting.popleft(), seats[0])

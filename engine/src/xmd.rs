@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 pub fn expand<const N: usize>(message: &[u8], tag: &[u8]) -> [u8; N] {
     const { assert!(N <= 255 * 32) };
     let tag_length = [u8::try_from(tag.len()).expect("the tag is short")];
-    let tagged = |sha: Sha256, index: u8| sha.chain_update([index]).chain_update(tag).chain_update(tag_length).finalize();
+    let tagged =
+        |sha: Sha256, index: u8| sha.chain_update([index]).chain_update(tag).chain_update(tag_length).finalize();
     let start = Sha256::new_with_prefix([0; 64]).chain_update(message).chain_update((N as u16).to_be_bytes());
     let (seed, mut block, mut bytes) = (tagged(start, 0), [0; 32], [0; N]);
     // b_i = H((b_0 xor b_(i−1)) ‖ i ‖ tag), where for i = 1 nothing is xored in.

@@ -77,9 +77,14 @@ fn multi_exponentiation() {
             let bases = Vec::from_iter((0..count).map(|_| bench.base(rng)));
             let random = Vec::from_iter((0..count).map(|_| exponent(bits, rng)));
             for exponents in [random, vec![random_bits(bits, rng); count]] {
-                let sum = bench.kernels.multi_power(&[&bench.column], &bases, &Exponents::of(bits as usize, &exponents));
+                let sum =
+                    bench.kernels.multi_power(&[&bench.column], &bases, &Exponents::of(bits as usize, &exponents));
                 let terms = Vec::from_iter(bases.iter().map(|&base| base.into()).zip(exponents));
-                assert_eq!(bench.kernels.encode(&sum.unwrap()).unwrap(), bench.expected(&terms), "{count} × {bits} bits");
+                assert_eq!(
+                    bench.kernels.encode(&sum.unwrap()).unwrap(),
+                    bench.expected(&terms),
+                    "{count} × {bits} bits"
+                );
             }
         }
     }
@@ -97,7 +102,8 @@ fn powers_row_by_row() {
                 _ => (Base::Fixed(fixed.len() - 1 - index % 2), exponent(256, rng)),
             };
             let lists = Vec::from_iter((0..count).map(|row| Vec::from_iter((row..row + row % 4).map(&mut term))));
-            let values = bench.kernels.evaluate(&[&bench.column], &fixed, &Vec::from_iter(lists.iter().map(|l| &l[..])));
+            let values =
+                bench.kernels.evaluate(&[&bench.column], &fixed, &Vec::from_iter(lists.iter().map(|l| &l[..])));
             let (values, width) = (values.unwrap(), bench.kernels.group().element_bytes());
             assert_eq!(values.len(), count * width);
             for (terms, value) in lists.iter().zip(values.chunks(width)).rev().step_by(1 + count / 200 * 2) {

@@ -31,12 +31,16 @@ class Cluster:
 
         self.control, self.nodes = folder, {}
         self.options = {"node_ip_address": "127.0.0.1", "object_store_memory": 200 << 20}
-        head = {"num_cpus": 0, "include_dashboard": False, "temp_dir": str(folder), "_system_config": QUICK_TO_NOTICE}
+        head = {"num_cpus": 0, "include_dashboard": False, "_system_config": QUICK_TO_NOTICE}
         self.ray = Cluster(initialize_head=True, head_node_args=self.options | head, shutdown_at_exit=False)
         self.address = self.ray.address
 
     def add(self, name, env=(), **resources):
-        hooks = {"PYTHONPATH": str(Path(__file__).parent / "hooks"), "TEST_CONTROL": str(self.control), "TEST_NODE": name}
+        hooks = {
+            "PYTHONPATH": str(Path(__file__).parent / "hooks"),
+            "TEST_CONTROL": str(self.control),
+            "TEST_NODE": name,
+        }
         with mock.patch.dict(os.environ, hooks | dict(env)):
             self.nodes[name] = self.ray.add_node(num_cpus=1, node_name=name, **self.options, **resources)
 
@@ -71,7 +75,7 @@ class Cluster:
 def cluster():
     # Short, because it will hold Unix sockets.
     folder = Path(tempfile.mkdtemp(prefix="pm", dir="/tmp"))
-    with mock.patch.dict(os.environ, switches.private(folder)):
+    with mock.patch.dict(os.environ, switches.private(folder) | {"RAY_TMPDIR": str(folder)}):
         cluster = Cluster(folder)
         try:
             cluster.add("north")

@@ -7,9 +7,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import report_of, run, start, substance, wait_for
 
 import proofmill
+from support import report_of, run, start, substance, wait_for
 
 
 def living():
@@ -31,7 +31,15 @@ def driver_of(process):
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
 def test_no_socket_goes_beyond_loopback(tampered, tmp_path):
-    trace = ["strace", "-f", "--seccomp-bpf", "-o", tmp_path / "trace", "-e", "trace=connect,bind,sendto,sendmsg,sendmmsg"]
+    trace = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-o",
+        tmp_path / "trace",
+        "-e",
+        "trace=connect,bind,sendto,sendmsg,sendmmsg",
+    ]
     report = report_of(tampered, "--ray", before=trace, env={"RAY_ADDRESS": "127.0.0.1:1"})
     assert substance(report) == substance(proofmill.verify(tampered))
     assert report.devices[0].node.startswith("embedded")

@@ -8,6 +8,8 @@ import socket
 import time
 
 import pytest
+
+import proofmill
 from support import (
     ballot_files,
     break_response,
@@ -21,8 +23,6 @@ from support import (
     substance,
     wait_for,
 )
-
-import proofmill
 
 # Two ballots.
 SHARD_BYTES = 40_000

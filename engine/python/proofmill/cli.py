@@ -138,7 +138,7 @@ def _parser() -> argparse.ArgumentParser:
 
     bench = command("bench", _bench, "time the kernels and the audits on this machine")
     json_flag(bench)
-    about = "kernels, electionguard-1.0, electionguard-2.0, electionguard-2.0-p256, driver (default: all; driver only with --ray)"
+    about = "kernels, electionguard-1.0, electionguard-2.0, electionguard-2.0-p256 (the default: all these), or driver"
     bench.add_argument("cases", nargs="*", metavar="CASE", help=about)
     ray_flag(bench)
     number(bench, "--count", None, "ballots, or rows for the kernels (default: a few seconds' worth)")
@@ -148,7 +148,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _give_up(message: str, status: int) -> int:
     with suppress(OSError):
-        os.write(sys.stderr.fileno(), f"proofmill: {printable(message)}\n".encode(sys.stderr.encoding, "backslashreplace"))
+        os.write(
+            sys.stderr.fileno(), f"proofmill: {printable(message)}\n".encode(sys.stderr.encoding, "backslashreplace")
+        )
     return status
 
 

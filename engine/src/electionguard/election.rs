@@ -29,7 +29,12 @@ impl Setting {
     }
 
     pub fn transcript(&self) -> Transcript<'_> {
-        Transcript { generation: self.generation(), group: &self.group, reduction: self.reduction, context: &self.context }
+        Transcript {
+            generation: self.generation(),
+            group: &self.group,
+            reduction: self.reduction,
+            context: &self.context,
+        }
     }
 
     /// An empty statement, and g in it.

@@ -72,7 +72,9 @@ pub fn standard(generation: Generation, on_a_curve: bool) -> Constants {
 pub fn group(constants: &Constants) -> Option<Group> {
     match &constants.generator {
         Generator::Residue(g) => Group::modp(constants.p.clone(), constants.q.clone(), g.clone()).ok(),
-        Generator::Point { .. } => (constants.named() == standard(Generation::V2, true).named()).then(|| Group::curve(Curve::P256)),
+        Generator::Point { .. } => {
+            (constants.named() == standard(Generation::V2, true).named()).then(|| Group::curve(Curve::P256))
+        }
     }
 }
 
@@ -85,7 +87,9 @@ mod tests {
     #[test]
     fn the_constants_are_the_published_ones() {
         for (generation, tag) in [(Generation::V1, "adcd29ad457c0e9d"), (Generation::V2, "29c76a523fe0ad43")] {
-            let Constants { p, q, cofactor, generator: Generator::Residue(g), .. } = standard(generation, false) else { panic!() };
+            let Constants { p, q, cofactor, generator: Generator::Residue(g), .. } = standard(generation, false) else {
+                panic!()
+            };
             assert_eq!(&q * &cofactor + 1u8, p);
             assert_eq!(BigUint::from(2u8).modpow(&cofactor, &p), g);
             assert!(const_hex::encode(Sha256::digest(format!("{p:x},{q:x},{g:x}"))).starts_with(tag));

@@ -72,7 +72,9 @@ impl<'a> Transcript<'a> {
         match self.reduction {
             Reduction::Plain => reduce(&digest, q),
             Reduction::Expanded => reduce(&xmd::expand::<48>(&digest, CURVE_TAG), q),
-            Reduction::ExpandedEarly => reduce(&reduce(&xmd::expand::<48>(&digest, CURVE_TAG), self.group.modulus()), q),
+            Reduction::ExpandedEarly => {
+                reduce(&reduce(&xmd::expand::<48>(&digest, CURVE_TAG), self.group.modulus()), q)
+            }
         }
     }
 

@@ -64,7 +64,8 @@ impl Proofs {
         let array = |column: &Vec<Vec<u8>>| FixedSizeBinaryArray::try_from_iter(column.iter()).unwrap();
         let [y, a] = self.columns.each_ref().map(|column| statement.elements(&array(column)));
         let rows = self.scalars.iter().cloned().enumerate();
-        let ids = Vec::from_iter(rows.map(|(i, (c, v))| statement.equation(Some(a.at(i)), [(g, v), (y.at(i).into(), c)])));
+        let ids =
+            Vec::from_iter(rows.map(|(i, (c, v))| statement.equation(Some(a.at(i)), [(g, v), (y.at(i).into(), c)])));
         let answers = |outcome: Outcome| {
             let answer = |(i, &id)| (outcome.is_member(y.at(i)), outcome.is_member(a.at(i)), outcome.holds(id));
             ids.iter().enumerate().map(answer).collect()
@@ -114,7 +115,10 @@ fn both_methods_name_exactly_the_bad_rows() {
             let expected: Answers = expected.collect();
             assert_eq!(expected.iter().any(|&answer| answer != PASSED), faults > 0);
             for method in [Method::Batched, Method::Exact] {
-                assert!(proofs.judge(&kernels(group), method).unwrap().unwrap() == expected, "{rows} {faults} {method:?}");
+                assert!(
+                    proofs.judge(&kernels(group), method).unwrap().unwrap() == expected,
+                    "{rows} {faults} {method:?}"
+                );
             }
         }
     }

@@ -25,7 +25,12 @@ pub struct Constants {
 pub enum Generator {
     Residue(BigUint),
     /// On the curve y² = x³ + a·x + b.
-    Point { a: BigUint, b: BigUint, x: BigUint, y: BigUint },
+    Point {
+        a: BigUint,
+        b: BigUint,
+        x: BigUint,
+        y: BigUint,
+    },
 }
 
 impl Constants {
@@ -42,7 +47,9 @@ impl Constants {
     pub fn named(&self) -> Vec<(&'static str, &BigUint)> {
         let Self { p, q, cofactor, .. } = self;
         match &self.generator {
-            Generator::Residue(g) => vec![("largePrime", p), ("smallPrime", q), ("cofactor", cofactor), ("generator", g)],
+            Generator::Residue(g) => {
+                vec![("largePrime", p), ("smallPrime", q), ("cofactor", cofactor), ("generator", g)]
+            }
             Generator::Point { a, b, x, y } => {
                 vec![("primeModulus", p), ("order", q), ("h", cofactor), ("a", a), ("b", b), ("g.x", x), ("g.y", y)]
             }
@@ -73,7 +80,8 @@ impl<'a> Fields<'a> {
     fn read(text: &'a str) -> Read<Self> {
         let fields = json::raw_fields(text)?;
         for (name, raw) in fields.iter().filter(|(_, raw)| raw.get().starts_with(['{', '['])) {
-            Json::parse(raw.get().as_bytes(), MAX_FIELD_VALUES).map_err(|flaw| flaw.within(format_args!("{name:.80}")))?;
+            Json::parse(raw.get().as_bytes(), MAX_FIELD_VALUES)
+                .map_err(|flaw| flaw.within(format_args!("{name:.80}")))?;
         }
         Ok(Self(fields))
     }

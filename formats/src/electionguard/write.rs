@@ -97,10 +97,14 @@ impl Writer {
     pub fn header(self, constants: &Constants, context: &Context, guardians: &[Guardian]) -> Vec<File> {
         let numbers = constants.named().into_iter();
         if self == Writer::EgkEc {
-            let (name, kind) =
-                if constants.is_curve() { ("P-256", "EllipticCurve") } else { ("IntegerGroup, 4096 bits", "IntegerGroup") };
+            let (name, kind) = if constants.is_curve() {
+                ("P-256", "EllipticCurve")
+            } else {
+                ("IntegerGroup, 4096 bits", "IntegerGroup")
+            };
             let numbers: Map<_, _> = numbers.map(|(name, x)| (name.to_owned(), x.to_str_radix(16).into())).collect();
-            let constants = json!({"name": name, "type": kind, "protocolVersion": context.version, "constants": numbers});
+            let constants =
+                json!({"name": name, "type": kind, "protocolVersion": context.version, "constants": numbers});
             let config = json!({
                 "config_version": "2.1.0", "number_of_guardians": context.guardians, "quorum": context.quorum,
                 "parameter_base_hash": self.hash(&context.parameter_hash),
