@@ -34,7 +34,7 @@ def test_all_gpus_are_used_unless_some_are_chosen(standin, tiny):
 
 def test_shards_shrink_when_memory_is_short(standin, tmp_path):
     proofmill.generate("electionguard-2.0", record := tmp_path / "record", count=16, contests=1, options=1)
-    report = report_of(record, "--backend", "cuda", env=standin | {"STANDIN_MEMORY": "2200000"})
+    report = report_of(record, "--backend", "cuda", env=standin | {"STANDIN_MEMORY": "3300000"})
     assert (report.verdict, report.backend) == ("valid", "cuda")
     assert report.devices[0].shards > proofmill.verify(record).devices[0].shards
 
