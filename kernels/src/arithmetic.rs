@@ -3,7 +3,12 @@
 use std::any::Any;
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
+
 use crate::{Buckets, Result};
+
+/// A pass over more steps than this is shared among threads.
+const STEPS_PER_TASK: usize = 1 << 17;
 
 /// Arithmetic in one group on one device. Variable time: for public data only.
 ///
@@ -113,10 +118,8 @@ impl Row {
         assert!(sources.len() <= Row::MAX_SOURCES, "too many sources");
         let rows: [usize; Row::MAX_SOURCES + 1] = std::array::from_fn(|i| sources.get(i).map_or(0, |s| s.rows()));
         let exists = |step: Row| (step == Row::IDENTITY) | (step.row() < rows[step.source()]);
-        assert!(
-            steps.iter().fold(true, |all, &step| all & exists(step)),
-            "a step names a row past the end of its source"
-        );
+        let all_exist = |steps: &[Row]| steps.iter().fold(true, |all, &step| all & exists(step));
+        assert!(steps.par_chunks(STEPS_PER_TASK).all(all_exist), "a step names a row past the end of its source");
     }
 }
 
@@ -185,7 +188,11 @@ impl<'a> Chains<'a> {
 
     /// The products and squarings that the chains need. A chain's first step is a copy, and an identity is skipped.
     pub fn cost(&self) -> u64 {
-        let later_steps = (0..self.count()).flat_map(|index| self.chain(index).iter().skip(1));
-        later_steps.map(|&step| u64::from(self.squarings) + u64::from(step != Row::IDENTITY)).sum()
+        let factors = |steps: &[Row]| steps.iter().filter(|&&step| step != Row::IDENTITY).count();
+        let used = &self.steps[self.offsets[0] as usize..self.offsets[self.count()] as usize];
+        let firsts = (0..self.count()).filter_map(|index| self.chain(index).first());
+        let (chains, copies) = firsts.fold((0, 0), |(all, copies), &step| (all + 1, copies + factors(&[step])));
+        let products = used.par_chunks(STEPS_PER_TASK).map(factors).sum::<usize>() - copies;
+        products as u64 + (used.len() - chains) as u64 * u64::from(self.squarings)
     }
 }

@@ -8,11 +8,22 @@ use std::ops::Range;
 
 use crate::{Buckets, Column, Exponents, Kernels, Layout, Result, Row, rows_of};
 
+/// As many as a CPU has lanes.
+const JOINED_RUNS: usize = 8;
+
 /// The window that minimises the cost, and that cost in products: each window takes one product per base, less one
 /// per bucket, and two per bucket to form the planes.
 fn best_window(bases: usize, bits: usize) -> (usize, usize) {
     let cost = |width: usize| bits.div_ceil(width) * (bases + (1 << width) + (width << (width / 2)) / 2);
     (1..=16).map(|width| (width, cost(width))).min_by_key(|&(_, cost)| cost).expect("there are widths")
+}
+
+/// The number of windows that minimises the cost with signed digits. On a curve a bucket costs some two and a half
+/// products, because its row must be written and read again.
+fn signed_windows(bases: usize, bits: usize) -> usize {
+    let buckets = |count: usize| (count + bits % count) << (bits / count - 1);
+    let cost = |&count: &usize| 2 * count * bases + 5 * buckets(count);
+    (bits.div_ceil(17)..=bits).min_by_key(cost).expect("there are counts")
 }
 
 /// About how many products [`Kernels::planes`] takes.
@@ -48,13 +59,14 @@ impl Kernels {
         Row::check_bounds(bases, sources);
         // The top bit of the last signed digit must be clear.
         let bits = exponents.bits() + usize::from(signed);
-        let width = best_window(bases.len(), bits).0 + usize::from(signed);
-        let count = bits.div_ceil(width);
+        let count =
+            if signed { signed_windows(bases.len(), bits) } else { bits.div_ceil(best_window(bases.len(), bits).0) };
         let windows: Vec<Range<usize>> = (0..count).map(|i| i * bits / count..(i + 1) * bits / count).collect();
-        let tiles = windows.chunks((self.tile_rows() >> width).max(1)).map(|windows| {
-            let buckets = self.buckets(&Buckets { sources, bases, exponents, windows, signed })?;
-            self.buckets_to_planes(&buckets, windows, signed)
-        });
+        let tiles =
+            windows.chunks((self.tile_rows() >> (bits.div_ceil(count) - usize::from(signed))).max(1)).map(|windows| {
+                let buckets = self.buckets(&Buckets { sources, bases, exponents, windows, signed })?;
+                self.buckets_to_planes(&buckets, windows, signed)
+            });
         self.concatenate(tiles.collect::<Result<_>>()?)
     }
 
@@ -63,7 +75,10 @@ impl Kernels {
         let bits = sets.iter().map(|set| set.rows()).max().unwrap_or(0);
         let plane = |bit| (0..sets.len()).filter(move |&set| bit < sets[set].rows()).map(move |set| Row::new(set, bit));
         let highest_first = self.chains(sets, &(0..bits).rev().map(plane).collect(), 0)?;
-        self.chains(&[&highest_first], &Layout::from_iter([rows_of(0, &highest_first)]), 1)
+        // Runs of planes are joined side by side, which leaves little but squarings to the one chain at the end.
+        let (rows, run) = (Vec::from_iter(rows_of(0, &highest_first)), bits.div_ceil(JOINED_RUNS).max(1));
+        let runs = self.chains(&[&highest_first], &rows.rchunks(run).rev().map(<[Row]>::to_vec).collect(), 1)?;
+        self.chains(&[&runs], &Layout::from_iter([rows_of(0, &runs)]), run)
     }
 
     /// Reads a window's buckets as a matrix indexed by the digit's two halves. The products of its columns are the

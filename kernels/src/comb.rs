@@ -56,6 +56,18 @@ fn best_comb(exponents: usize, bits: usize) -> (usize, usize) {
     (1..=10).map(|teeth| (teeth, cost(teeth))).min_by_key(|&(_, cost)| cost).expect("there are combs")
 }
 
+/// For each bit below `spacing`, the teeth j for which bit j·spacing + that one of an exponent is set.
+fn subsets(exponents: &Exponents, row: usize, teeth: usize, spacing: usize) -> Vec<u32> {
+    let mut subsets = vec![0; spacing];
+    for (chunk, subsets) in subsets.chunks_mut(32).enumerate() {
+        for j in 0..teeth {
+            let bits = exponents.digit(row, j * spacing + 32 * chunk, 32) as u32;
+            subsets.iter_mut().enumerate().for_each(|(bit, subset)| *subset |= (bits >> bit & 1) << j);
+        }
+    }
+    subsets
+}
+
 /// About how many products and squarings one base with one exponent takes.
 pub fn power_cost(bits: usize) -> usize {
     bits + bits / 4 + 8
@@ -83,8 +95,8 @@ impl Kernels {
             let mut horner = Layout::default();
             for (base, (_, run)) in class.iter().enumerate() {
                 for &term in *run {
-                    let subset = |bit| (0..teeth).map(|j| exponents.digit(term, j * spacing + bit, 1) << j).sum();
-                    let steps = (0..spacing).rev().map(|bit| Comb::entry(base, subset(bit)));
+                    let subsets = subsets(exponents, term, teeth, spacing);
+                    let steps = subsets.into_iter().rev().map(|subset| Comb::entry(base, subset as usize));
                     places[term] = Row::new(results.len(), horner.push(steps.skip_while(|&s| s == Row::IDENTITY)));
                 }
             }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::{Column, Exponents, Layout, Row};
 
 /// The buckets of Pippenger's method for some windows of the exponents' bits: one window's after another's.
@@ -12,6 +14,7 @@ use crate::{Column, Exponents, Layout, Row};
 /// **Signed**, by Booth's recoding. The digit d is the window's w bits read in two's complement, plus the bit below
 /// the window, so |d| ≤ 2^(w − 1). The window has 2^(w − 1) buckets. A base with d ≠ 0 goes into bucket
 /// |d| mod 2^(w − 1), inverted if d < 0. Bits below 0 and past the exponents' top are zero.
+#[derive(Clone, Copy)]
 pub struct Buckets<'a> {
     pub(crate) sources: &'a [&'a Column],
     pub(crate) bases: &'a [Row],
@@ -48,39 +51,47 @@ impl<'a> Buckets<'a> {
         1 << (window.len() - usize::from(self.signed))
     }
 
-    #[inline]
-    fn digit(&self, row: usize, window: &Range<usize>) -> i32 {
-        if self.signed {
-            self.exponents.signed_digit(row, window.start, window.len())
-        } else {
-            self.exponents.digit(row, window.start, window.len()) as i32
+    /// A counting sort of each window: one chain for each bucket.
+    pub(crate) fn sort(&self) -> Layout {
+        let rows = self.bases.len();
+        assert!(u32::try_from(rows * self.windows.len()).is_ok(), "a call has fewer than 2^32 steps");
+        let mut layout = Layout { steps: vec![Row::IDENTITY; rows * self.windows.len()], offsets: vec![0] };
+        let shares = self.windows.iter().scan(&mut layout.steps[..], |rest, _| rest.split_off_mut(..rows));
+        let sort = |(window, steps)| self.sort_window(window, steps);
+        let ends: Vec<Vec<u32>> = self.windows.par_iter().zip(Vec::from_iter(shares)).map(sort).collect();
+        // Bases whose digit is zero leave a gap after each window.
+        let mut start = 0;
+        for (index, ends) in ends.iter().enumerate() {
+            let used = ends[ends.len() - 1] as usize;
+            layout.steps.copy_within(index * rows..index * rows + used, start);
+            layout.offsets.extend(ends.iter().map(|end| start as u32 + end));
+            start += used;
         }
+        layout.steps.truncate(start);
+        layout
     }
 
-    /// A counting sort: one chain for each bucket.
-    pub(crate) fn sort(&self) -> Layout {
-        let mut layout = Layout::default();
-        for window in self.windows {
-            let digits: Vec<i32> = (0..self.bases.len()).map(|row| self.digit(row, window)).collect();
-            let mut next = vec![0usize; self.count(window)];
-            let mask = next.len() - 1;
-            digits
-                .iter()
-                .filter(|&&digit| digit != 0)
-                .for_each(|digit| next[digit.unsigned_abs() as usize & mask] += 1);
-            let mut end = layout.steps.len();
-            for slot in &mut next {
-                let start = end;
-                end += std::mem::replace(slot, start);
-                layout.offsets.push(u32::try_from(end).expect("a call has fewer than 2^32 steps"));
-            }
-            layout.steps.resize(end, Row::IDENTITY);
-            for (&base, digit) in self.bases.iter().zip(digits).filter(|&(_, digit)| digit != 0) {
-                let slot = &mut next[digit.unsigned_abs() as usize & mask];
-                layout.steps[*slot] = base.inverse_if(digit < 0);
-                *slot += 1;
-            }
+    /// Puts the bases whose digit is not zero at the front of `steps`, and returns where each bucket ends.
+    fn sort_window(&self, window: &Range<usize>, steps: &mut [Row]) -> Vec<u32> {
+        let (width, count) = (window.len(), self.count(window));
+        // Booth's digit also takes the bit below the window.
+        let below = usize::from(self.signed && window.start > 0);
+        let digit = |bits: usize| match self.signed {
+            true => ((bits + below) >> below) as i32 - (bits >> (width + below - 1) << width) as i32,
+            false => bits as i32,
+        };
+        let digits: Vec<i32> = self.exponents.digits(window.start - below, width + below).map(digit).collect();
+        let bucket = |digit: i32| if digit == 0 { count } else { digit.unsigned_abs() as usize & (count - 1) };
+
+        let mut next = vec![0; count + 1];
+        digits.iter().for_each(|&digit| next[bucket(digit)] += 1);
+        next.iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start));
+        for (&base, digit) in self.bases.iter().zip(digits) {
+            let slot = &mut next[bucket(digit)];
+            steps[*slot as usize] = base.inverse_if(digit < 0);
+            *slot += 1;
         }
-        layout
+        next.truncate(count);
+        next
     }
 }

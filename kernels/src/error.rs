@@ -15,6 +15,9 @@ pub enum Error {
     /// The device's answer to a question with a known answer was wrong.
     #[error("the device gave a wrong answer: {0}")]
     WrongAnswer(String),
+    /// The operating system gave no random numbers.
+    #[error("no randomness: {0}")]
+    Randomness(String),
     /// The caller asked for the work to stop.
     #[error("interrupted")]
     Interrupted,

@@ -56,17 +56,19 @@ impl Exponents {
     /// Bits `start..start + width` of a row, for a width below 64. Bits past the top are zero.
     #[inline]
     pub(crate) fn digit(&self, row: usize, start: usize, width: usize) -> usize {
-        let words = &self.words[row * self.stride()..][..self.stride()];
-        let word = |index: usize| u128::from(words.get(index).copied().unwrap_or(0));
-        let pair = word(start / 64) | word(start / 64 + 1) << 64;
-        (pair >> (start % 64)) as usize & ((1 << width) - 1)
+        digit(&self.words[row * self.stride()..][..self.stride()], start, width)
     }
 
-    /// Booth's digit for a width below 31: the same bits in two's complement, plus the bit below them.
+    /// The same of every row.
     #[inline]
-    pub(crate) fn signed_digit(&self, row: usize, start: usize, width: usize) -> i32 {
-        let bits =
-            if start == 0 { self.digit(row, 0, width) << 1 } else { self.digit(row, start - 1, width + 1) } as i32;
-        ((bits + 1) >> 1) - (bits >> width << width)
+    pub(crate) fn digits(&self, start: usize, width: usize) -> impl Iterator<Item = usize> {
+        self.words.chunks_exact(self.stride()).map(move |words| digit(words, start, width))
     }
+}
+
+#[inline]
+fn digit(words: &[u64], start: usize, width: usize) -> usize {
+    let word = |index: usize| u128::from(words.get(index).copied().unwrap_or(0));
+    let pair = word(start / 64) | word(start / 64 + 1) << 64;
+    (pair >> (start % 64)) as usize & ((1 << width) - 1)
 }

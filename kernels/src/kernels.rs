@@ -8,6 +8,8 @@ use crate::{Arithmetic, Buckets, Chains, Column, Error, Group, Layout, Result, R
 
 /// A longer product is cut into pieces, so that one crowded bucket does not leave the other lanes idle.
 const LONGEST_PRODUCT: usize = 128;
+/// The host sorts no more digits at a time than this, unless one window has more. Each takes 8 bytes.
+const SORTED_STEPS: usize = 1 << 24;
 
 /// The algorithms for one group on one device. All take variable time: they are for public data.
 pub struct Kernels {
@@ -53,26 +55,33 @@ impl Kernels {
         if factors.chains().all(|chain| chain.len() <= LONGEST_PRODUCT) {
             return self.chains(sources, factors, 0);
         }
-        let mut pieces = Layout::default();
-        let mut wholes = Layout::default();
+        let (mut pieces, mut wholes) = (vec![0], Layout::default());
         for chain in factors.chains() {
-            wholes.push(chain.chunks(LONGEST_PRODUCT).map(|piece| Row::new(0, pieces.push(piece.iter().copied()))));
+            wholes.push(chain.chunks(LONGEST_PRODUCT).map(|piece| {
+                pieces.push(pieces[pieces.len() - 1] + piece.len() as u32);
+                Row::new(0, pieces.len() - 2)
+            }));
         }
-        self.products(&[&self.chains(sources, &pieces, 0)?], &wholes)
+        self.products(&[&self.run(&Chains::new(sources, &factors.steps, &pieces, 0))?], &wholes)
     }
 
     pub(crate) fn chains(&self, sources: &[&Column], layout: &Layout, squarings: usize) -> Result<Column> {
-        let chains = Chains::new(sources, &layout.steps, &layout.offsets, squarings as u32);
+        self.run(&Chains::new(sources, &layout.steps, &layout.offsets, squarings as u32))
+    }
+
+    fn run(&self, chains: &Chains) -> Result<Column> {
         self.spend(chains.cost())?;
-        self.arithmetic.chains(&chains)
+        self.arithmetic.chains(chains)
     }
 
     /// The value of each bucket.
     pub(crate) fn buckets(&self, buckets: &Buckets) -> Result<Column> {
-        match self.arithmetic.buckets(buckets)? {
-            Some(column) => self.spend((buckets.bases.len() * buckets.windows.len()) as u64).map(|()| column),
-            None => self.products(buckets.sources, &buckets.sort()),
+        if let Some(column) = self.arithmetic.buckets(buckets)? {
+            return self.spend((buckets.bases.len() * buckets.windows.len()) as u64).map(|()| column);
         }
+        let groups = buckets.windows.chunks((SORTED_STEPS / buckets.bases.len().max(1)).max(1));
+        let values = groups.map(|windows| self.products(buckets.sources, &Buckets { windows, ..*buckets }.sort()));
+        self.concatenate(values.collect::<Result<_>>()?)
     }
 
     /// One column with the rows of all the given ones.

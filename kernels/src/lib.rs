@@ -4,6 +4,7 @@
 //! over its rows. Every algorithm is a way to lay out such chains, so it is written once and runs on all back ends.
 
 mod arithmetic;
+mod bisect;
 mod buckets;
 mod comb;
 pub mod cpu;
@@ -16,8 +17,10 @@ mod fixed_base;
 mod group;
 mod kernels;
 mod layout;
+mod membership;
 
 pub use arithmetic::{Arithmetic, Chains, Column, Row};
+pub use bisect::bisect;
 pub use buckets::planes_cost;
 pub use comb::power_cost;
 pub use digits::Buckets;
@@ -27,3 +30,4 @@ pub use exponents::Exponents;
 pub use group::{Curve, Encoding, Equation, Group, Parameters};
 pub use kernels::{Kernels, rows_of};
 pub use layout::Layout;
+pub use membership::{Plant, WEIGHT_BITS, secret_numbers};

@@ -2,8 +2,8 @@
 //!
 //! Each element x gets a secret 128-bit weight r, and plane j is the product of the elements whose weight has bit j.
 //!
-//! **Membership.** If some x is outside the subgroup then, whatever the other weights, at most one value of its bit j
-//! puts plane j inside it. So all 128 planes pass y^q = 1 with probability at most 2^−128, in any abelian group.
+//! **Membership.** All 128 planes pass y^q = 1 with probability at most 2^−128 if some x is outside the subgroup, as in
+//! [`proofmill_kernels::Kernels::non_members`].
 //!
 //! **Equations.** Each equation left = ∏ base^s gets a secret 128-bit weight ρ. Among members of a group of prime
 //! order above 2^128, ∏ (left / ∏ base^s)^ρ = 1 hides a false equation with probability at most 2^−128.
@@ -14,13 +14,11 @@
 
 use num_bigint::BigUint;
 use num_traits::Zero;
-use proofmill_kernels::{Base, Column, Exponents, Row, Term, planes_cost, power_cost, rows_of};
+use proofmill_kernels::{Base, Column, Exponents, Plant, Row, WEIGHT_BITS, planes_cost, power_cost, secret_numbers};
 use rayon::prelude::*;
 
-use super::{Court, Input, planted_element, secret_numbers};
+use super::{Court, Input};
 use crate::Result;
-
-const WEIGHT_BITS: usize = 128;
 
 /// The weights of one statement. They are drawn after it is fixed, and stay the same while it is bisected.
 pub(super) struct Weights {
@@ -29,8 +27,7 @@ pub(super) struct Weights {
     equations: Vec<u128>,
     /// Whether the equation's left side carries the equation's weight.
     shares_weight: Vec<bool>,
-    planted: u128,
-    planted_place: usize,
+    plant: Plant,
 }
 
 /// What a batch leaves. It is the same for any two batches whose bad rows are the same.
@@ -44,8 +41,8 @@ pub(super) struct Residue {
 
 impl Court<'_, '_> {
     pub(super) fn draw_weights(&self) -> Result<Weights> {
-        let mut elements =
-            self.outcome.member.iter().map(|rows| secret_numbers(rows.len())).collect::<Result<Vec<_>>>()?;
+        let elements = self.outcome.member.iter().map(|rows| Ok(secret_numbers(rows.len())?));
+        let mut elements = elements.collect::<Result<Vec<_>>>()?;
         let equations = secret_numbers(self.statement.equations.len())?;
         let mut taken: Vec<Vec<bool>> = elements.iter().map(|rows| vec![false; rows.len()]).collect();
         let mut share = |left: Row, weight: u128| {
@@ -55,18 +52,15 @@ impl Court<'_, '_> {
         let lefts = self.statement.equations.iter().map(|equation| equation.left);
         let shares_weight =
             lefts.zip(&equations).map(|(left, &weight)| left.is_some_and(|left| share(left, weight))).collect();
-        let secrets = secret_numbers(2)?;
-        Ok(Weights { elements, equations, shares_weight, planted: secrets[0] | 1, planted_place: secrets[1] as usize })
+        Ok(Weights { elements, equations, shares_weight, plant: Plant::new(self.planted())? })
     }
 
     /// The residue of a batch with no bad row, which is that of the planted element alone, from the host's arithmetic.
     pub(super) fn clean_residue(&self, weights: &Weights, elements: bool, equations: bool) -> Residue {
         let group = self.statement.group;
-        let (planted, its_power) = planted_element(group);
-        let plane = |bit| if weights.planted >> bit & 1 == 1 { its_power.clone() } else { group.identity() };
         Residue {
-            planes: if elements { (0..WEIGHT_BITS).flat_map(plane).collect() } else { Vec::new() },
-            quotient: if equations { group.power(&planted, &weights.planted.into()) } else { Vec::new() },
+            planes: if elements { weights.plant.plane_residues(group) } else { Vec::new() },
+            quotient: if equations { weights.plant.power(group) } else { Vec::new() },
         }
     }
 
@@ -76,10 +70,8 @@ impl Court<'_, '_> {
         let commitments = equations.iter().filter(|&&equation| weights.shares_weight[equation]);
         let commitments: Vec<Row> = commitments.filter_map(|&e| self.statement.equations[e].left).collect();
         let weighed = if elements.is_empty() { &commitments } else { elements };
-        let mut short: Vec<(Row, u128)> = weighed.iter().map(|&x| (x, weights.elements[x.source()][x.row()])).collect();
-        short.insert(weights.planted_place % (short.len() + 1), (self.planted(), weights.planted));
-        let bases: Vec<Row> = short.iter().map(|&(base, _)| base).collect();
-        let exponents = Exponents::of_128_bits(short.iter().map(|x| x.1));
+        let (bases, exponents) =
+            weights.plant.among(weighed.iter().map(|&x| (x, weights.elements[x.source()][x.row()])));
         let planes = match elements {
             [] => self.kernels.power_planes(&self.sources(), &bases, &exponents)?,
             _ => self.kernels.planes(&self.sources(), &bases, &exponents)?,
@@ -87,9 +79,7 @@ impl Court<'_, '_> {
 
         let mut residue = Residue { planes: Vec::new(), quotient: Vec::new() };
         if !elements.is_empty() {
-            let q = self.statement.group.order();
-            let terms: Vec<[Term; 1]> = rows_of(0, &planes).map(|plane| [(plane.into(), q.clone())]).collect();
-            residue.planes = self.kernels.evaluate(&[&planes], &[], &Vec::from_iter(terms.iter().map(|t| &t[..])))?;
+            residue.planes = self.kernels.plane_residues(&planes)?;
         }
         if !equations.is_empty() {
             let right = self.inverse_right_side(weights, elements, &commitments, equations)?;

@@ -1,9 +1,8 @@
 //! Every element and equation alone. The answers owe nothing to chance.
 
-use num_bigint::BigUint;
-use proofmill_kernels::{Error, Row, Term};
+use proofmill_kernels::{Row, Term};
 
-use super::{Court, Ruling, planted_element, secret_numbers};
+use super::{Court, Ruling};
 use crate::Result;
 
 impl Court<'_, '_> {
@@ -44,20 +43,6 @@ impl Court<'_, '_> {
 
     /// The value of each list of terms. A planted row at a secret place must come back right.
     fn evaluate(&self, lists: Vec<&[Term]>) -> Result<Vec<u8>> {
-        if lists.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (group, secrets) = (self.statement.group, secret_numbers(2)?);
-        let (place, exponent) = (secrets[0] as usize % (lists.len() + 1), BigUint::from(secrets[1] as u64 | 1));
-        let expected = group.power(&planted_element(group).0, &exponent);
-        let planted = [(self.planted().into(), exponent)];
-        let lists = [&lists[..place], &[&planted[..]], &lists[place..]].concat();
-
-        let mut values = self.kernels.evaluate(&self.sources(), &self.statement.fixed, &lists)?;
-        let width = group.element_bytes();
-        if values.len() != lists.len() * width || !values.drain(place * width..(place + 1) * width).eq(expected) {
-            return Err(Error::WrongAnswer("a planted row came back wrong".to_owned()).into());
-        }
-        Ok(values)
+        Ok(self.kernels.evaluate_with_plant(&self.sources(), &self.statement.fixed, &lists, self.planted())?)
     }
 }

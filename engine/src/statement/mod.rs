@@ -15,10 +15,10 @@ use std::ops::Range;
 use arrow_array::{Array, FixedSizeBinaryArray};
 use num_bigint::BigUint;
 pub use proofmill_kernels::{Base, Layout, Row, Term};
-use proofmill_kernels::{Column, Group, Kernels};
+use proofmill_kernels::{Column, Group, Kernels, Plant};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Method {
@@ -263,7 +263,7 @@ impl<'s, 'k> Court<'s, 'k> {
             columns.push(column);
             member.push(in_range);
         }
-        let known = [planted_element(statement.group).0, statement.fixed.concat(), statement.group.non_element()];
+        let known = [Plant::element(statement.group), statement.fixed.concat(), statement.group.non_element()];
         let (column, valid) = kernels.decode(&known.concat())?;
         if valid.iter().position(|valid| !valid) != Some(1 + statement.fixed.len()) {
             return Err(proofmill_kernels::Error::WrongAnswer("a planted row was decoded wrongly".to_owned()).into());
@@ -278,7 +278,7 @@ impl<'s, 'k> Court<'s, 'k> {
         self.columns.iter().collect()
     }
 
-    /// The [`planted_element`]. Each call to the device includes a secret power of it, whose value the host
+    /// The [`Plant::element`]. Each call to the device includes a secret power of it, whose value the host
     /// knows, so that a kernel that does nothing cannot seem to succeed.
     fn planted(&self) -> Row {
         Row::new(self.columns.len() - 1, 0)
@@ -307,18 +307,6 @@ impl<'s, 'k> Court<'s, 'k> {
         };
         (0..self.statement.equations.len()).filter(checkable).collect()
     }
-}
-
-/// An element outside the group if there is one, and else the generator; and its q-th power.
-fn planted_element(group: &Group) -> (Vec<u8>, Vec<u8>) {
-    group.outsider().unwrap_or_else(|| (group.generator(), group.identity()))
-}
-
-/// Numbers from the operating system's generator.
-fn secret_numbers(count: usize) -> Result<Vec<u128>> {
-    let mut bytes = vec![0; 16 * count];
-    getrandom::fill(&mut bytes).map_err(|error| Error::Internal(format!("no randomness: {error}")))?;
-    Ok(bytes.as_chunks().0.iter().map(|&bytes| u128::from_le_bytes(bytes)).collect())
 }
 
 /// A big-endian scalar as an exponent.

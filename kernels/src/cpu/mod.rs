@@ -18,7 +18,7 @@ mod unrolled;
 use crate::{Arithmetic, Chains, Error, Group, Result, Row};
 use lanes::Portable;
 #[cfg(target_arch = "x86_64")]
-use lanes::{Avx2, Avx512, Ifma};
+use lanes::{Avx2, Avx512, Ifma, Pair};
 
 /// An instruction set that the kernels can use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,21 +67,21 @@ impl Isa {
 pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
     let arithmetic = match isa {
         #[cfg(target_arch = "x86_64")]
-        Isa::Ifma => Avx512::detect().map(|instructions| on_lanes(Ifma(instructions), group)),
+        Isa::Ifma => Avx512::detect().map(|instructions| on_lanes(Ifma(instructions), Ifma(instructions), group)),
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx2 => Avx2::detect().map(|lanes| on_lanes(lanes, group)),
+        Isa::Avx2 => Avx2::detect().map(|lanes| on_lanes(lanes, Pair(lanes), group)),
         #[cfg(not(target_arch = "x86_64"))]
         Isa::Ifma | Isa::Avx2 => None,
-        Isa::Portable => Some(on_lanes(Portable, group)),
+        Isa::Portable => Some(on_lanes(Portable, Portable, group)),
     };
     let arithmetic = arithmetic.ok_or_else(|| Error::Device(format!("this processor does not have {}", isa.name())))?;
     check_known_answer(group, &*arithmetic)?;
     Ok(arithmetic)
 }
 
-fn on_lanes<L: montgomery::Tuned + curve::Formats>(lanes: L, group: &Group) -> Box<dyn Arithmetic> {
+fn on_lanes(lanes: impl montgomery::Tuned, curve_lanes: impl curve::Formats, group: &Group) -> Box<dyn Arithmetic> {
     match group.as_curve() {
-        Some(curve) => curve::new(lanes, curve),
+        Some(curve) => curve::new(curve_lanes, curve),
         None => backend::new(lanes, group.modulus()),
     }
 }

@@ -1,14 +1,29 @@
 //! The curves on every instruction set of this processor.
 
+#[path = "../common/mod.rs"]
+#[allow(dead_code)]
+mod common;
+#[path = "../cuda/peers.rs"]
+#[macro_use]
+mod peers;
+
 mod cases;
 mod host;
+mod libraries;
+mod membership;
+mod vectors;
 
 use cases::{Multiples, check_encodings};
 use proofmill_kernels::cpu::{self, Isa};
-use proofmill_kernels::{Arithmetic, Curve, Group};
+use proofmill_kernels::{Arithmetic, Curve, Group, Kernels};
 
 fn back_ends(curve: Curve) -> Vec<Box<dyn Arithmetic>> {
     Isa::available().into_iter().map(|isa| cpu::arithmetic(&Group::curve(curve), isa).unwrap()).collect()
+}
+
+fn kernels(curve: Curve) -> Vec<Kernels> {
+    let kernels = |arithmetic| Kernels::new(Group::curve(curve), arithmetic, Default::default());
+    back_ends(curve).into_iter().map(kernels).collect()
 }
 
 #[test]

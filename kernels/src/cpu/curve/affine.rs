@@ -35,13 +35,27 @@ struct Slope<F: Format> {
     settled: Mask,
 }
 
-impl<F: Format> Affine<'_, F> {
+impl<F: Format> Slope<F> {
     #[inline(always)]
-    fn tangent(curve: &Weierstrass<F>, [x, y]: &Point<F, 2>) -> Slope<F> {
-        let third = x.square_plus(&curve.a_third);
-        Slope { rise: third.twice() + third, run: y.twice(), tangent: Mask::MAX, settled: y.blank() }
+    fn set_tangent(&mut self, curve: &Weierstrass<F>, [x, y]: &Point<F, 2>) {
+        self.rise = *x;
+        self.rise.square_add(&curve.a_third);
+        (self.rise, self.run) = (self.rise.twice() + self.rise, y.twice());
+        (self.tangent, self.settled) = (Mask::MAX, y.blank());
     }
 
+    /// One step of the forward pass.
+    #[inline(always)]
+    fn multiply_into(&mut self, runs: &mut Element<F>, one: &Element<F>) {
+        if self.settled != 0 {
+            self.run = self.run.or_in(self.settled, one);
+        }
+        self.rise *= runs;
+        *runs *= &self.run;
+    }
+}
+
+impl<F: Format> Affine<'_, F> {
     /// Settles the lanes in which a point is the identity or the two are opposite, and finds those with equal points.
     fn handle_exceptions(curve: &Weierstrass<F>, sum: &mut Point<F, 2>, point: &Point<F, 2>, chord: &mut Slope<F>) {
         let field = curve.field();
@@ -54,7 +68,8 @@ impl<F: Format> Affine<'_, F> {
                 chord.tangent = same_x & !chord.settled & field.is_zero(&chord.rise);
                 opposite = same_x & !chord.settled & !chord.tangent;
                 chord.settled |= opposite;
-                let tangent = Self::tangent(curve, sum);
+                let mut tangent = Slope { ..*chord };
+                tangent.set_tangent(curve, sum);
                 chord.rise = chord.rise.or_in(chord.tangent, &tangent.rise);
                 chord.run = chord.run.or_in(chord.tangent, &tangent.run);
             }
@@ -66,37 +81,28 @@ impl<F: Format> Affine<'_, F> {
         });
     }
 
-    /// One step of the forward pass.
-    #[inline(always)]
-    fn record(&mut self, mut slope: Slope<F>, runs: &mut Element<F>) {
-        if slope.settled != 0 {
-            slope.run = slope.run.or_in(slope.settled, &self.curve.field().one);
-        }
-        slope.rise = slope.rise.times(runs);
-        *runs = runs.times(&slope.run);
-        self.slopes.push(slope);
-    }
-
     /// The backward pass, given the product of all runs.
     fn finish(&mut self, runs: &Element<F>) {
         let field = self.curve.field();
         entered!(field.lanes, {
             let mut inverse = field.invert(runs);
-            for ([x, y], Slope { rise, run, tangent, settled }) in self.sums.iter_mut().zip(&self.slopes).rev() {
-                let slope = rise.times(&inverse);
-                let x3 = slope.square_plus(&-(x.twice() + run.or_in(*tangent, &field.zero)));
-                inverse = inverse.times(run);
-                let y3 = slope.times_plus(&(*x - x3), &-*y);
-                (*x, *y) = if *settled == 0 { (x3, y3) } else { (x3.or_in(*settled, x), y3.or_in(*settled, y)) };
+            for (sum, Slope { rise: slope, run, tangent, settled }) in self.sums.iter_mut().zip(&mut self.slopes).rev()
+            {
+                *slope *= &inverse;
+                inverse *= run;
+                let (mut x3, [x, y]) = (*slope, sum);
+                x3.square_add(&-(x.twice() + run.or_in(*tangent, &field.zero)));
+                slope.multiply_add(&(*x - x3), &-*y);
+                (*x, *y) = (x3.or_in(*settled, x), slope.or_in(*settled, y));
             }
         });
-        self.slopes.clear();
     }
 }
 
 impl<F: Format> Walker<F, 2, Weierstrass<F>> for Affine<'_, F> {
     fn push(&mut self, point: &Point<F, 2>) {
         self.sums.push(*point);
+        self.slopes.push(Slope { rise: point[0], run: point[1], tangent: 0, settled: 0 });
     }
 
     fn double(&mut self, times: u32) {
@@ -104,8 +110,9 @@ impl<F: Format> Walker<F, 2, Weierstrass<F>> for Affine<'_, F> {
         for _ in 0..times {
             let mut runs = field.one;
             entered!(field.lanes, {
-                for index in 0..self.sums.len() {
-                    self.record(Self::tangent(self.curve, &self.sums[index]), &mut runs);
+                for (sum, slope) in self.sums.iter().zip(&mut self.slopes) {
+                    slope.set_tangent(self.curve, sum);
+                    slope.multiply_into(&mut runs, &field.one);
                 }
             });
             self.finish(&runs);
@@ -113,15 +120,16 @@ impl<F: Format> Walker<F, 2, Weierstrass<F>> for Affine<'_, F> {
     }
 
     fn add(&mut self, operands: &Operands<F, 2, Weierstrass<F>>) {
-        let mut runs = self.curve.field().one;
-        entered!(self.curve.field().lanes, {
-            for index in 0..self.sums.len() {
-                let (sum, point) = (&mut self.sums[index], operands.get(index));
-                let mut chord = Slope { rise: point[1] - sum[1], run: point[0] - sum[0], tangent: 0, settled: 0 };
+        let field = self.curve.field();
+        let mut runs = field.one;
+        entered!(field.lanes, {
+            for (index, (sum, chord)) in self.sums.iter_mut().zip(&mut self.slopes).enumerate() {
+                let point = operands.get(index);
+                *chord = Slope { rise: point[1] - sum[1], run: point[0] - sum[0], tangent: 0, settled: 0 };
                 if sum[1].blank() | point[1].blank() | chord.run.may_be_zero() != 0 {
-                    Self::handle_exceptions(self.curve, sum, &point, &mut chord);
+                    Self::handle_exceptions(self.curve, sum, &point, chord);
                 }
-                self.record(chord, &mut runs);
+                chord.multiply_into(&mut runs, &field.one);
             }
         });
         self.finish(&runs);

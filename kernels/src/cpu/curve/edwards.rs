@@ -59,6 +59,18 @@ impl<F: Format> Edwards<F> {
         })
     }
 
+    /// Sets p to (e/g, h/f).
+    #[inline(always)]
+    fn complete(p: &mut Extended<Element<F>>, [e, f, g, h]: [&Element<F>; 4], with_t: bool) {
+        (p.x, p.y, p.z, p.t) = (*e, *g, *f, *h);
+        p.x *= f;
+        p.y *= h;
+        p.z *= g;
+        if with_t {
+            p.t *= e;
+        }
+    }
+
     /// RFC 8032, section 5.1.3.
     #[inline(always)]
     fn decode_edwards(&self, y: Element<F>, odd: Mask) -> (Element<F>, Element<F>, Mask) {
@@ -159,22 +171,25 @@ impl<F: Format> Law<F, 3> for Edwards<F> {
     /// madd-2008-hwcd-3 with every factor halved, at 7M.
     #[inline(always)]
     fn add(&self, p: &mut Self::Projective, [sum, difference, product]: &Point<F, 3>) {
-        let (a, b, c) = ((p.y - p.x).times(difference), (p.y + p.x).times(sum), p.t.times(product));
-        let (e, h, f, g) = (b - a, b + a, p.z - c, p.z + c);
-        *p = Extended { x: e.times(&f), y: g.times(&h), z: f.times(&g), t: e.times(&h) };
+        let Extended { x, y, z, t } = p;
+        (*x, *y) = (*y - *x, *y + *x);
+        *x *= difference;
+        *y *= sum;
+        *t *= product;
+        let (e, h, f, g) = (*y - *x, *y + *x, *z - *t, *z + *t);
+        Self::complete(p, [&e, &f, &g, &h], true);
     }
 
     /// dbl-2008-hwcd, at 4M + 3S, and one more product for the last t.
     #[inline(always)]
     fn double(&self, p: &mut Self::Projective, times: u32) {
         for left in (0..times).rev() {
-            let (xx, yy, zz, e) = (p.x.square(), p.y.square(), p.z.square(), p.x.twice().times(&p.y));
-            let (g, h) = (yy - xx, yy + xx);
-            let f = (zz.twice() - g).reduced();
-            (p.x, p.y, p.z) = (e.times(&f), g.times(&h), f.times(&g));
-            if left == 0 {
-                p.t = e.times(&h);
-            }
+            let Extended { x, y, z, .. } = p;
+            let e = x.twice().times(y);
+            [&mut *x, y, z].into_iter().for_each(Element::square_in_place);
+            let (g, h) = (*y - *x, *y + *x);
+            let f = (z.twice() - g).reduced();
+            Self::complete(p, [&e, &f, &g, &h], left == 0);
         }
     }
 

@@ -5,7 +5,7 @@
 //! product weighs at most 8. Weights do not depend on the data, and the unit tests carry them along and assert this.
 
 use std::mem::MaybeUninit;
-use std::ops::{Add, Neg, Sub};
+use std::ops::{Add, MulAssign, Neg, Sub};
 
 use super::format::{Format, MAX_LIMBS, Number, Prime, Word};
 use super::product::{carry, product, shrink};
@@ -59,11 +59,11 @@ impl<F: Format> Element<F> {
         element
     }
 
-    /// Each lane's limbs, once reduced.
+    /// Each lane's limbs.
     #[inline(always)]
     pub fn to_limbs(self) -> [Number; MAX_LANES] {
         let mut numbers = [[0; MAX_LIMBS]; MAX_LANES];
-        for (i, &limb) in self.reduced().limbs.as_ref().iter().enumerate() {
+        for (i, &limb) in self.limbs.as_ref().iter().enumerate() {
             let mut bits = [0; MAX_LANES];
             self.lanes.store(limb, &mut bits);
             for lane in 0..F::LANES {
@@ -85,47 +85,65 @@ impl<F: Format> Element<F> {
     }
 
     #[inline(always)]
-    pub fn times(&self, other: &Self) -> Self {
-        self.multiply::<false>(other, None)
+    pub fn times(mut self, other: &Self) -> Self {
+        self *= other;
+        self
     }
 
     #[inline(always)]
-    pub fn square(&self) -> Self {
-        self.multiply::<true>(self, None)
-    }
-
-    /// self·other + addend, reduced.
-    #[inline(always)]
-    pub fn times_plus(&self, other: &Self, addend: &Self) -> Self {
-        self.multiply::<false>(other, Some(addend))
-    }
-
-    /// self² + addend, reduced.
-    #[inline(always)]
-    pub fn square_plus(&self, addend: &Self) -> Self {
-        self.multiply::<true>(self, Some(addend))
+    pub fn square(mut self) -> Self {
+        self.square_in_place();
+        self
     }
 
     #[inline(always)]
-    fn multiply<const SQUARE: bool>(&self, other: &Self, addend: Option<&Self>) -> Self {
+    pub fn times_plus(mut self, other: &Self, addend: &Self) -> Self {
+        self.multiply_add(other, addend);
+        self
+    }
+
+    #[inline(always)]
+    pub fn square_plus(mut self, addend: &Self) -> Self {
+        self.square_add(addend);
+        self
+    }
+
+    #[inline(always)]
+    pub fn square_in_place(&mut self) {
+        self.multiply::<true>(None, None);
+    }
+
+    /// Becomes self·other + addend, reduced.
+    #[inline(always)]
+    pub fn multiply_add(&mut self, other: &Self, addend: &Self) {
+        self.multiply::<false>(Some(other), Some(addend));
+    }
+
+    /// Becomes self² + addend, reduced.
+    #[inline(always)]
+    pub fn square_add(&mut self, addend: &Self) {
+        self.multiply::<true>(None, Some(addend));
+    }
+
+    /// Works in place, because a copy of an element takes a tenth of a product's time.
+    #[inline(always)]
+    fn multiply<const SQUARE: bool>(&mut self, other: Option<&Self>, addend: Option<&Self>) {
         #[cfg(test)]
-        assert!(self.weight * other.weight <= 4 && addend.is_none_or(|addend| addend.weight <= 8));
-        let (lanes, addend) = (self.lanes, addend.map(|addend| &addend.limbs));
-        let limbs = lanes.enter(
+        assert!(self.weight * other.unwrap_or(self).weight <= 4 && addend.is_none_or(|addend| addend.weight <= 8));
+        let lanes = self.lanes;
+        lanes.enter(
             #[inline(always)]
             move || {
-                let mut digits = product::<F, SQUARE>(lanes, &self.limbs, &other.limbs);
+                let mut digits = product::<F, SQUARE>(lanes, &self.limbs, &other.unwrap_or(self).limbs);
                 if let Some(addend) = addend {
-                    unrolled!(i < F::LIMBS => digits.as_mut()[i] = digits.as_ref()[i] + addend.as_ref()[i]);
+                    unrolled!(i < F::LIMBS => digits.as_mut()[i] = digits.as_ref()[i] + addend.limbs.as_ref()[i]);
                     shrink::<F>(lanes, &mut digits);
-                } else if !F::Lanes::SIGNED && F::Prime::FOLD.is_none() {
-                    // These lanes do a factor's carries when they take it.
-                    return digits;
                 }
-                carry::<F>(lanes, &digits)
+                // Unsigned lanes do a factor's carries when they take it.
+                let carried = F::Lanes::SIGNED || F::Prime::FOLD.is_some() || addend.is_some();
+                *self = Self::new(lanes, if carried { carry::<F>(lanes, &digits) } else { digits });
             },
         );
-        Self::new(lanes, limbs)
     }
 
     #[inline(always)]
@@ -159,7 +177,9 @@ impl<F: Format> Element<F> {
     /// The lanes in which every limb is zero. Other multiples of p do not count.
     #[inline(always)]
     pub fn blank(&self) -> Mask {
-        self.lanes.zeros(self.limbs.as_ref())
+        let mut any = self.limbs.as_ref()[0];
+        unrolled!(i < F::LIMBS => any = self.lanes.either(any, self.limbs.as_ref()[i]));
+        self.lanes.zeros(any)
     }
 
     /// The lanes that hold a multiple of p, and by chance about 2^10/β of the others.
@@ -169,7 +189,7 @@ impl<F: Format> Element<F> {
     pub fn may_be_zero(&self) -> Mask {
         let lanes = self.lanes;
         let k = lanes.low_product(self.limbs.as_ref()[0] - lanes.constant(64 * F::P[0]), F::INVERSE, F::BITS);
-        lanes.zeros(&[lanes.split(k, 10).1])
+        lanes.zeros(lanes.split(k, 10).1)
     }
 
     /// Reads row i into lane i. A row is the limbs of C reduced elements.
@@ -213,6 +233,13 @@ impl<F: Format> Element<F> {
     #[inline(always)]
     fn limb(elements: &mut [Self], index: usize) -> &mut Word<F> {
         &mut elements[index / F::LIMBS].limbs.as_mut()[index % F::LIMBS]
+    }
+}
+
+impl<F: Format> MulAssign<&Self> for Element<F> {
+    #[inline(always)]
+    fn mul_assign(&mut self, other: &Self) {
+        self.multiply::<false>(Some(other), None);
     }
 }
 

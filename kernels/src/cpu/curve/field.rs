@@ -53,7 +53,7 @@ impl<F: Format> Field<F> {
 
     /// The number in [0, p) that each lane holds, without the division by R.
     fn numbers(&self, x: &Element<F>) -> [Number; MAX_LANES] {
-        let mut numbers = entered!(self.lanes, x.to_limbs());
+        let mut numbers = entered!(self.lanes, x.reduced().to_limbs());
         let add = |x: &mut Number, multiple: i64| {
             let mut carry = 0;
             for (limb, p) in x[..F::LIMBS].iter_mut().zip(F::MODULUS) {

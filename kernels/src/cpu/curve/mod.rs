@@ -9,6 +9,8 @@ mod format;
 mod law;
 mod power;
 mod product;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod weierstrass;
 
@@ -36,7 +38,7 @@ impl<I: lanes::Instructions> Formats for lanes::Ifma<I> {
 }
 
 #[cfg(target_arch = "x86_64")]
-impl Formats for lanes::Avx2 {
+impl Formats for lanes::Pair<lanes::Avx2> {
     type P256 = Radix<Self, P256, 6, 48>;
     type P384 = Radix<Self, P384, 9, 44>;
     type P25519 = Radix<Self, P25519, 6, 43>;

@@ -51,8 +51,10 @@ impl Power {
         let mut values = Vec::with_capacity(self.0.len() + 1);
         values.push(base);
         for step in &self.0 {
-            let squared = (0..step.squarings).fold(values[step.from], |x, _| x.square());
-            values.push(step.times.map_or(squared, |times| squared.times(&values[times])));
+            let mut value = values[step.from];
+            (0..step.squarings).for_each(|_| value.square_in_place());
+            step.times.into_iter().for_each(|times| value *= &values[times]);
+            values.push(value);
         }
         values[self.0.len()]
     }

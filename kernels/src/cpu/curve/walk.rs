@@ -15,7 +15,7 @@ use crate::cpu::lanes::{Lanes, MAX_LANES};
 use crate::cpu::rows::prefetch;
 
 /// How many rows are on their way from memory.
-const PREFETCHED_ROWS: usize = 12;
+const PREFETCHED_ROWS: usize = 16;
 
 /// A chain, and the row for its value.
 pub struct Job<'a> {

@@ -38,6 +38,21 @@ impl Vector {
         Avx2(())
     }
 
+    /// The same value, computed before the next one that is pinned. Left to itself, LLVM makes all the high parts of a
+    /// product first and spills them, which doubles its time.
+    #[inline(always)]
+    fn pinned(self) -> Self {
+        #[inline]
+        #[target_feature(enable = "avx2,fma")]
+        fn pin(mut value: __m256d) -> __m256d {
+            // SAFETY: there is no instruction.
+            unsafe { std::arch::asm!("/* {} */", inout(ymm_reg) value, options(nostack, preserves_flags)) };
+            value
+        }
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe { Self(pin(self.0)) }
+    }
+
     /// self + a·b, rounded once.
     #[inline(always)]
     fn plus_product(self, a: Self, b: Self) -> Self {
@@ -223,12 +238,22 @@ const SPLIT: u32 = 48;
 
 impl FieldLanes for Avx2 {
     const HEADROOM: u32 = 3;
-    #[cfg(test)]
-    const DIGIT_BITS: u32 = 53;
+    const COLUMNS: usize = 4;
 
     #[inline(always)]
     fn empty(self) -> Sum {
         Sum { low: self.double(-0.0), high: self.double(anchor(SPLIT)) }
+    }
+
+    #[inline(always)]
+    fn accumulate(self, sum: Sum, a: Vector, b: Vector) -> Sum {
+        let Sum { low, high } = self.multiply_add(sum, a, b);
+        Sum { low: low.pinned(), high }
+    }
+
+    #[inline(always)]
+    fn plus_word(self, sum: Sum, limb: Vector) -> Sum {
+        Sum { low: sum.low + limb, ..sum }
     }
 
     #[inline(always)]
@@ -270,8 +295,8 @@ impl FieldLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn subtract_multiple(self, digits: &mut [Vector], quotient: Vector, limb: i64, _: u32) {
-        digits[0] = digits[0].plus_product(quotient, self.constant(-limb));
+    fn minus_multiple(self, digit: Vector, quotient: Vector, limb: i64) -> Vector {
+        digit.plus_product(quotient, self.constant(-limb))
     }
 
     #[inline(always)]
@@ -285,14 +310,14 @@ impl FieldLanes for Avx2 {
 
     /// Only the bits of zeros, of either sign, combine to a zero.
     #[inline(always)]
-    fn zeros(self, words: &[Vector]) -> Mask {
+    fn either(self, a: Vector, b: Vector) -> Vector {
         // SAFETY: `self` proves AVX2 and FMA.
-        unsafe {
-            let mut any = _mm256_setzero_pd();
-            for word in words {
-                any = _mm256_or_pd(any, word.0);
-            }
-            _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_EQ_OQ>(any, _mm256_setzero_pd())) as Mask
-        }
+        unsafe { Vector(_mm256_or_pd(a.0, b.0)) }
+    }
+
+    #[inline(always)]
+    fn zeros(self, word: Vector) -> Mask {
+        // SAFETY: `self` proves AVX2 and FMA.
+        unsafe { _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_EQ_OQ>(word.0, _mm256_setzero_pd())) as Mask }
     }
 }

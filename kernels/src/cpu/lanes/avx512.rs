@@ -95,6 +95,12 @@ impl Instructions for Avx512 {
     }
 
     #[inline(always)]
+    fn either(self, a: Vector, b: Vector) -> Vector {
+        // SAFETY: `self` proves AVX-512 IFMA.
+        unsafe { Vector(_mm512_or_si512(a.0, b.0)) }
+    }
+
+    #[inline(always)]
     fn zeros(self, a: Vector) -> Mask {
         // SAFETY: `self` proves AVX-512 IFMA.
         unsafe { _mm512_testn_epi64_mask(a.0, a.0) }

@@ -9,7 +9,7 @@ use super::{Additive, FieldLanes, Lanes, MAX_LANES, Mask};
 /// How much wider the multiplier is than a limb.
 const SPARE_BITS: u32 = 3;
 
-/// Operations on eight 64-bit words. Those that [`Lanes`] has too mean the same here.
+/// Operations on eight 64-bit words. Those that [`Lanes`] or [`FieldLanes`] has too mean the same here.
 pub trait Instructions: Copy + Send + Sync + 'static {
     type Vector: Additive + BitAnd<Output = Self::Vector>;
 
@@ -20,7 +20,7 @@ pub trait Instructions: Copy + Send + Sync + 'static {
     /// In each lane, the word with the given index among the sixteen of a and b.
     fn select(self, a: Self::Vector, b: Self::Vector, indices: Self::Vector) -> Self::Vector;
     fn blend(self, mask: Mask, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// The lanes in which a is zero.
+    fn either(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn zeros(self, a: Self::Vector) -> Mask;
     fn shift_left(self, a: Self::Vector, bits: u32) -> Self::Vector;
     fn shift_right_signed(self, a: Self::Vector, bits: u32) -> Self::Vector;
@@ -159,8 +159,12 @@ const QUOTIENT_BIAS: i64 = 32;
 
 impl<I: Instructions> FieldLanes for Ifma<I> {
     const HEADROOM: u32 = 8;
-    #[cfg(test)]
-    const DIGIT_BITS: u32 = 63;
+    const COLUMNS: usize = 8;
+
+    #[inline(always)]
+    fn plus_word(self, sum: Self::Sum, limb: I::Vector) -> Self::Sum {
+        Split { low: sum.low + limb, ..sum }
+    }
 
     #[inline(always)]
     fn halves(self, sum: Self::Sum, bits: u32) -> (I::Vector, I::Vector) {
@@ -208,15 +212,10 @@ impl<I: Instructions> FieldLanes for Ifma<I> {
     }
 
     #[inline(always)]
-    fn subtract_multiple(self, digits: &mut [I::Vector], quotient: I::Vector, limb: i64, bits: u32) {
+    fn minus_multiple(self, digit: I::Vector, quotient: I::Vector, limb: i64) -> I::Vector {
         let factor = if limb < 0 { self.splat(0) - quotient } else { quotient } + self.constant(QUOTIENT_BIAS);
-        let start = Split { low: self.constant(-QUOTIENT_BIAS * limb.abs()), high: self.splat(0) };
-        let (low, high) = self.halves(self.multiply_add(start, factor, self.constant(limb.abs())), bits);
-        digits[0] = digits[0] - low;
-        match digits {
-            [_, next, ..] => *next = *next - high,
-            _ => digits[0] = digits[0] - self.0.shift_left(high, bits),
-        }
+        let Split { low, high } = self.multiply_add(self.zero(), factor, self.constant(limb.abs()));
+        digit + self.constant(QUOTIENT_BIAS * limb.abs()) - low - self.0.shift_left(high, 52)
     }
 
     #[inline(always)]
@@ -225,11 +224,12 @@ impl<I: Instructions> FieldLanes for Ifma<I> {
     }
 
     #[inline(always)]
-    fn zeros(self, words: &[I::Vector]) -> Mask {
-        let mut mask = Mask::MAX;
-        for &word in words {
-            mask &= self.0.zeros(word);
-        }
-        mask
+    fn either(self, a: I::Vector, b: I::Vector) -> I::Vector {
+        self.0.either(a, b)
+    }
+
+    #[inline(always)]
+    fn zeros(self, word: I::Vector) -> Mask {
+        self.0.zeros(word)
     }
 }

@@ -8,6 +8,8 @@ mod avx512;
 mod ifma;
 #[cfg(test)]
 mod model;
+#[cfg(target_arch = "x86_64")]
+mod pair;
 mod portable;
 
 use std::ops::{Add, Sub};
@@ -18,7 +20,7 @@ pub use ifma::{Ifma, Instructions};
 pub use model::Model;
 pub use portable::Portable;
 #[cfg(target_arch = "x86_64")]
-pub use {avx2::Avx2, avx512::Avx512};
+pub use {avx2::Avx2, avx512::Avx512, pair::Pair};
 
 /// The most lanes of any instruction set.
 pub const MAX_LANES: usize = 8;
@@ -98,12 +100,12 @@ pub trait Lanes: Copy + Send + Sync + 'static {
 pub type Mask = u8;
 
 /// What the curves' fields need besides. Each field has a base β = 2^`bits` of its own, and its digits are words: signed
-/// integers below 2^`DIGIT_BITS` in magnitude. All arguments but words, sums and masks are constants.
+/// integers with their carries pending. All arguments but words, sums and masks are constants.
 pub trait FieldLanes: Lanes {
     /// The bits by which Montgomery's R must exceed the modulus.
     const HEADROOM: u32;
-    #[cfg(test)]
-    const DIGIT_BITS: u32;
+    /// How many columns of a product are summed at a time: enough to hide a multiplication's latency.
+    const COLUMNS: usize;
 
     /// The zero from which a sum for [`FieldLanes::halves`] starts.
     #[inline(always)]
@@ -111,6 +113,14 @@ pub trait FieldLanes: Lanes {
         self.zero()
     }
 
+    /// sum + a·b. Where registers are few, these stay in the order of their calls.
+    #[inline(always)]
+    fn accumulate(self, sum: Self::Sum, a: Self::Word, b: Self::Word) -> Self::Sum {
+        self.multiply_add(sum, a, b)
+    }
+
+    /// sum + limb.
+    fn plus_word(self, sum: Self::Sum, limb: Self::Word) -> Self::Sum;
     /// Digits with sum = low + β·high.
     fn halves(self, sum: Self::Sum, bits: u32) -> (Self::Word, Self::Word);
     /// A limb and a carry with digit = limb + β·carry.
@@ -124,13 +134,15 @@ pub trait FieldLanes: Lanes {
     /// digit/divisor, which lies within ±30, to within 1.01; to the nearest integer if limbs are balanced. The divisor
     /// is at least 2^15.
     fn quotient(self, digit: Self::Word, divisor: i64) -> Self::Word;
-    /// Takes quotient·limb from the number digits\[0\] + β·digits\[1\]. Without a second digit, the first takes all.
-    fn subtract_multiple(self, digits: &mut [Self::Word], quotient: Self::Word, limb: i64, bits: u32);
+    /// digit − quotient·limb.
+    fn minus_multiple(self, digit: Self::Word, quotient: Self::Word, limb: i64) -> Self::Word;
 
     /// a in the lanes of the mask, and b in the others.
     fn blend(self, mask: Mask, a: Self::Word, b: Self::Word) -> Self::Word;
-    /// The lanes in which every word is zero.
-    fn zeros(self, words: &[Self::Word]) -> Mask;
+    /// Something for [`FieldLanes::zeros`] that is zero only where both a and b are.
+    fn either(self, a: Self::Word, b: Self::Word) -> Self::Word;
+    /// The lanes in which the word is zero.
+    fn zeros(self, word: Self::Word) -> Mask;
 
     #[inline(always)]
     fn constant(self, limb: i64) -> Self::Word {

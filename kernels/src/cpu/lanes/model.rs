@@ -73,6 +73,10 @@ impl Instructions for Model {
         Vector(array::from_fn(|lane| if mask >> lane & 1 == 1 { a.0[lane] } else { b.0[lane] }))
     }
 
+    fn either(self, a: Vector, b: Vector) -> Vector {
+        a.zip(b, |a, b| Some(a | b))
+    }
+
     fn zeros(self, a: Vector) -> Mask {
         (0..8).map(|lane| Mask::from(a.0[lane] == 0) << lane).sum()
     }

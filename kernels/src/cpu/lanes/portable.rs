@@ -95,8 +95,12 @@ fn signed(word: Word) -> i64 {
 
 impl FieldLanes for Portable {
     const HEADROOM: u32 = 8;
-    #[cfg(test)]
-    const DIGIT_BITS: u32 = 63;
+    const COLUMNS: usize = 1;
+
+    #[inline(always)]
+    fn plus_word(self, sum: Sum, limb: Word) -> Sum {
+        sum + Wrapping(signed(limb) as u128)
+    }
 
     #[inline(always)]
     fn halves(self, sum: Sum, bits: u32) -> (Word, Word) {
@@ -129,8 +133,8 @@ impl FieldLanes for Portable {
     }
 
     #[inline(always)]
-    fn subtract_multiple(self, digits: &mut [Word], quotient: Word, limb: i64, _: u32) {
-        digits[0] -= quotient * self.constant(limb);
+    fn minus_multiple(self, digit: Word, quotient: Word, limb: i64) -> Word {
+        digit - quotient * self.constant(limb)
     }
 
     #[inline(always)]
@@ -139,7 +143,12 @@ impl FieldLanes for Portable {
     }
 
     #[inline(always)]
-    fn zeros(self, words: &[Word]) -> Mask {
-        Mask::from(words.iter().fold(0, |any, word| any | word.0) == 0)
+    fn either(self, a: Word, b: Word) -> Word {
+        a | b
+    }
+
+    #[inline(always)]
+    fn zeros(self, word: Word) -> Mask {
+        Mask::from(word.0 == 0)
     }
 }
