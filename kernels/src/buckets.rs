@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::{Buckets, Column, Exponents, Kernels, Layout, Result, Row, rows_of};
+use crate::{Buckets, Column, Equation, Exponents, Group, Kernels, Layout, Result, Row, rows_of};
 
 /// As many as a CPU has lanes.
 const JOINED_RUNS: usize = 8;
@@ -18,11 +18,13 @@ fn best_window(bases: usize, bits: usize) -> (usize, usize) {
     (1..=16).map(|width| (width, cost(width))).min_by_key(|&(_, cost)| cost).expect("there are widths")
 }
 
-/// The number of windows that minimises the cost with signed digits. On a curve a bucket costs some two and a half
-/// products, because its row must be written and read again.
-fn signed_windows(bases: usize, bits: usize) -> usize {
+/// The number of windows that minimises the cost with signed digits.
+fn signed_windows(group: &Group, bases: usize, bits: usize) -> usize {
+    // In halves of a product, as measured. A bucket's row is written and read again, and an Edwards one made affine.
+    let edwards = group.as_curve().is_some_and(|curve| matches!(curve.parameters().equation, Equation::Edwards { .. }));
+    let per_bucket = if edwards { 7 } else { 4 };
     let buckets = |count: usize| (count + bits % count) << (bits / count - 1);
-    let cost = |&count: &usize| 2 * count * bases + 5 * buckets(count);
+    let cost = |&count: &usize| 2 * count * bases + per_bucket * buckets(count);
     (bits.div_ceil(17)..=bits).min_by_key(cost).expect("there are counts")
 }
 
@@ -59,8 +61,11 @@ impl Kernels {
         Row::check_bounds(bases, sources);
         // The top bit of the last signed digit must be clear.
         let bits = exponents.bits() + usize::from(signed);
-        let count =
-            if signed { signed_windows(bases.len(), bits) } else { bits.div_ceil(best_window(bases.len(), bits).0) };
+        let count = if signed {
+            signed_windows(self.group(), bases.len(), bits)
+        } else {
+            bits.div_ceil(best_window(bases.len(), bits).0)
+        };
         let windows: Vec<Range<usize>> = (0..count).map(|i| i * bits / count..(i + 1) * bits / count).collect();
         let tiles =
             windows.chunks((self.tile_rows() >> (bits.div_ceil(count) - usize::from(signed))).max(1)).map(|windows| {

@@ -38,9 +38,8 @@ struct Slope<F: Format> {
 impl<F: Format> Slope<F> {
     #[inline(always)]
     fn set_tangent(&mut self, curve: &Weierstrass<F>, [x, y]: &Point<F, 2>) {
-        self.rise = *x;
-        self.rise.square_add(&curve.a_third);
-        (self.rise, self.run) = (self.rise.twice() + self.rise, y.twice());
+        let third = x.square_minus(&curve.minus_a_third);
+        (self.rise, self.run) = (third.twice() + third, y.twice());
         (self.tangent, self.settled) = (Mask::MAX, y.blank());
     }
 
@@ -86,14 +85,23 @@ impl<F: Format> Affine<'_, F> {
         let field = self.curve.field();
         entered!(field.lanes, {
             let mut inverse = field.invert(runs);
-            for (sum, Slope { rise: slope, run, tangent, settled }) in self.sums.iter_mut().zip(&mut self.slopes).rev()
+            for ([x, y], Slope { rise: slope, run, tangent, settled }) in
+                self.sums.iter_mut().zip(&mut self.slopes).rev()
             {
                 *slope *= &inverse;
+                let both_x = match *tangent {
+                    0 => x.twice() + *run,
+                    Mask::MAX => x.twice(),
+                    mixed => x.twice() + run.or_in(mixed, &field.zero),
+                };
+                let x3 = slope.square_minus(&both_x);
                 inverse *= run;
-                let (mut x3, [x, y]) = (*slope, sum);
-                x3.square_add(&-(x.twice() + run.or_in(*tangent, &field.zero)));
-                slope.multiply_add(&(*x - x3), &-*y);
-                (*x, *y) = (x3.or_in(*settled, x), slope.or_in(*settled, y));
+                let y3 = slope.times_minus(&(*x - x3), y);
+                if *settled == 0 {
+                    (*x, *y) = (x3, y3);
+                } else {
+                    (*x, *y) = (x3.or_in(*settled, x), y3.or_in(*settled, y));
+                }
             }
         });
     }

@@ -17,8 +17,8 @@ use crate::cpu::lanes::{Lanes, MAX_LANES};
 use crate::cpu::rows::Rows;
 use crate::{Arithmetic, Chains, Column, Result};
 
-/// Enough for 1024 bases with a comb each, so that an inversion is shared widely.
-const TILE_ROWS_PER_THREAD: usize = 1 << 15;
+/// Enough for 2048 bases with a comb each, so that an inversion is shared widely.
+const TILE_ROWS_PER_THREAD: usize = 1 << 16;
 /// The fewest additions and doublings that are worth a task.
 const TASK_COST: usize = 2048;
 /// The rows that one task decodes or encodes.
@@ -44,7 +44,7 @@ impl<F: Format, const C: usize, W: Law<F, C>> Backend<F, C, W> {
     }
 
     fn scatter(law: &W, point: &Point<F, C>, rows: &mut dyn Iterator<Item = &mut [MaybeUninit<u64>]>) {
-        entered!(law.field().lanes, Element::scatter(*point, rows));
+        entered!(law.field().lanes, Element::scatter(point, rows));
     }
 
     /// Decodes up to a vector of encodings.

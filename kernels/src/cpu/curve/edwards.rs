@@ -62,12 +62,11 @@ impl<F: Format> Edwards<F> {
     /// Sets p to (e/g, h/f).
     #[inline(always)]
     fn complete(p: &mut Extended<Element<F>>, [e, f, g, h]: [&Element<F>; 4], with_t: bool) {
-        (p.x, p.y, p.z, p.t) = (*e, *g, *f, *h);
-        p.x *= f;
-        p.y *= h;
-        p.z *= g;
+        p.x.set_product(e, f);
+        p.y.set_product(g, h);
+        p.z.set_product(f, g);
         if with_t {
-            p.t *= e;
+            p.t.set_product(e, h);
         }
     }
 
@@ -75,7 +74,7 @@ impl<F: Format> Edwards<F> {
     #[inline(always)]
     fn decode_edwards(&self, y: Element<F>, odd: Mask) -> (Element<F>, Element<F>, Mask) {
         let (field, yy) = (&self.field, y.square());
-        let (x, on_curve) = self.root_of_ratio(&(yy - field.one), &yy.times_plus(&self.d, &field.one));
+        let (x, on_curve) = self.root_of_ratio(&(yy - field.one), &yy.times_minus(&self.d, &-field.one));
         (x.negated_in(field.is_odd(&x) ^ odd), y, on_curve & !(odd & field.is_zero(&x)))
     }
 
@@ -85,7 +84,7 @@ impl<F: Format> Edwards<F> {
         let (field, ss) = (&self.field, s.square());
         let (u1, u2) = (field.one - ss, field.one + ss);
         let u2_squared = u2.square();
-        let v = -u1.square().times_plus(&self.d, &u2_squared);
+        let v = (-u1.square()).times_minus(&self.d, &u2_squared);
         let (inverse_root, is_square) = self.root_of_ratio(&field.one, &v.times(&u2_squared));
         let den_x = inverse_root.times(&u2);
         let (x, y) = (s.twice().times(&den_x), u1.times(&inverse_root).times(&den_x).times(&v));
@@ -112,7 +111,7 @@ impl<F: Format> Edwards<F> {
 impl<F: Format> Law<F, 3> for Edwards<F> {
     type Projective = Extended<Element<F>>;
 
-    const VECTORS: usize = 256 / F::LANES;
+    const VECTORS: usize = 512 / F::LANES;
 
     #[inline(always)]
     fn field(&self) -> &Field<F> {
@@ -199,8 +198,9 @@ impl<F: Format> Law<F, 3> for Edwards<F> {
     }
 
     #[inline(always)]
-    fn lower(&self, p: &Self::Projective, inverse: &Element<F>) -> Point<F, 3> {
-        let scaled = p.t.twice().times(&self.d);
-        [(p.y + p.x).times(inverse), (p.y - p.x).times(inverse), scaled.times(inverse)]
+    fn lower(&self, p: &Self::Projective, inverse: &Element<F>, point: &mut Point<F, 3>) {
+        *point = [p.y + p.x, p.y - p.x, p.t.twice()];
+        point[2] *= &self.d;
+        point.iter_mut().for_each(|coordinate| *coordinate *= inverse);
     }
 }

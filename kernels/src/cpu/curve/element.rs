@@ -1,13 +1,13 @@
 //! A field element in each lane.
 //!
 //! Sums and differences are not reduced. An element's *weight* is the number of reduced elements that were added or
-//! subtracted to make it. The weights of two factors multiply to at most 4, and an element that is reduced or added to a
-//! product weighs at most 8. Weights do not depend on the data, and the unit tests carry them along and assert this.
+//! subtracted to make it. The weights of two factors multiply to at most 4, and an element that is reduced or taken from
+//! a product weighs at most 8. Weights do not depend on the data, and the unit tests carry them along and assert this.
 
 use std::mem::MaybeUninit;
 use std::ops::{Add, MulAssign, Neg, Sub};
 
-use super::format::{Format, MAX_LIMBS, Number, Prime, Word};
+use super::format::{Format, MAX_LIMBS, Number, Prime};
 use super::product::{carry, product, shrink};
 use crate::cpu::lanes::{FieldLanes, Lanes, MAX_LANES, Mask};
 use crate::cpu::unrolled::unrolled;
@@ -85,62 +85,64 @@ impl<F: Format> Element<F> {
     }
 
     #[inline(always)]
-    pub fn times(mut self, other: &Self) -> Self {
-        self *= other;
-        self
+    pub fn times(&self, other: &Self) -> Self {
+        let mut result = Self::zero(self.lanes);
+        result.set_product(self, other);
+        result
     }
 
     #[inline(always)]
-    pub fn square(mut self) -> Self {
-        self.square_in_place();
-        self
+    pub fn square(&self) -> Self {
+        let mut result = Self::zero(self.lanes);
+        result.multiply::<true>(Some(self), None, None);
+        result
+    }
+
+    /// self·other − term, reduced.
+    #[inline(always)]
+    pub fn times_minus(&self, other: &Self, term: &Self) -> Self {
+        let mut result = Self::zero(self.lanes);
+        result.multiply::<false>(Some(self), Some(other), Some(term));
+        result
+    }
+
+    /// self² − term, reduced.
+    #[inline(always)]
+    pub fn square_minus(&self, term: &Self) -> Self {
+        let mut result = Self::zero(self.lanes);
+        result.multiply::<true>(Some(self), None, Some(term));
+        result
     }
 
     #[inline(always)]
-    pub fn times_plus(mut self, other: &Self, addend: &Self) -> Self {
-        self.multiply_add(other, addend);
-        self
-    }
-
-    #[inline(always)]
-    pub fn square_plus(mut self, addend: &Self) -> Self {
-        self.square_add(addend);
-        self
+    pub fn set_product(&mut self, a: &Self, b: &Self) {
+        self.multiply::<false>(Some(a), Some(b), None);
     }
 
     #[inline(always)]
     pub fn square_in_place(&mut self) {
-        self.multiply::<true>(None, None);
+        self.multiply::<true>(None, None, None);
     }
 
-    /// Becomes self·other + addend, reduced.
+    /// Becomes a·b − term, where a factor that is not given is `self`. In the inner loops the result goes straight to
+    /// its place, because a copy of an element takes a tenth of a product's time.
     #[inline(always)]
-    pub fn multiply_add(&mut self, other: &Self, addend: &Self) {
-        self.multiply::<false>(Some(other), Some(addend));
-    }
-
-    /// Becomes self² + addend, reduced.
-    #[inline(always)]
-    pub fn square_add(&mut self, addend: &Self) {
-        self.multiply::<true>(None, Some(addend));
-    }
-
-    /// Works in place, because a copy of an element takes a tenth of a product's time.
-    #[inline(always)]
-    fn multiply<const SQUARE: bool>(&mut self, other: Option<&Self>, addend: Option<&Self>) {
-        #[cfg(test)]
-        assert!(self.weight * other.unwrap_or(self).weight <= 4 && addend.is_none_or(|addend| addend.weight <= 8));
+    fn multiply<const SQUARE: bool>(&mut self, a: Option<&Self>, b: Option<&Self>, term: Option<&Self>) {
         let lanes = self.lanes;
         lanes.enter(
             #[inline(always)]
             move || {
-                let mut digits = product::<F, SQUARE>(lanes, &self.limbs, &other.unwrap_or(self).limbs);
-                if let Some(addend) = addend {
-                    unrolled!(i < F::LIMBS => digits.as_mut()[i] = digits.as_ref()[i] + addend.limbs.as_ref()[i]);
+                let a = a.unwrap_or(self);
+                let b = if SQUARE { a } else { b.unwrap_or(self) };
+                #[cfg(test)]
+                assert!(a.weight * b.weight <= 4 && term.is_none_or(|term| term.weight <= 8));
+                let mut digits = product::<F, SQUARE>(lanes, &a.limbs, &b.limbs);
+                if let Some(term) = term {
+                    unrolled!(i < F::LIMBS => digits.as_mut()[i] = digits.as_ref()[i] - term.limbs.as_ref()[i]);
                     shrink::<F>(lanes, &mut digits);
                 }
                 // Unsigned lanes do a factor's carries when they take it.
-                let carried = F::Lanes::SIGNED || F::Prime::FOLD.is_some() || addend.is_some();
+                let carried = F::Lanes::SIGNED || F::Prime::FOLD.is_some() || term.is_some();
                 *self = Self::new(lanes, if carried { carry::<F>(lanes, &digits) } else { digits });
             },
         );
@@ -201,17 +203,14 @@ impl<F: Format> Element<F> {
             let mut matrix = [lanes.constant(0); MAX_LANES];
             unrolled!(lane < F::LANES => matrix[lane] = lanes.load(&rows[lane][..C * F::LIMBS][start..]));
             lanes.transpose(&mut matrix);
-            unrolled!(j < F::LANES => *Self::limb(&mut elements, start + j) = matrix[j]);
+            unrolled!(j < F::LANES => elements[(start + j) / F::LIMBS].limbs.as_mut()[(start + j) % F::LIMBS] = matrix[j]);
         });
         elements
     }
 
     /// Writes lane i to the whole of row i. There may be fewer rows than lanes.
     #[inline(always)]
-    pub fn scatter<'a, const C: usize>(
-        mut elements: [Self; C],
-        rows: impl Iterator<Item = &'a mut [MaybeUninit<u64>]>,
-    ) {
+    pub fn scatter<'a, const C: usize>(elements: &[Self; C], rows: impl Iterator<Item = &'a mut [MaybeUninit<u64>]>) {
         #[cfg(test)]
         assert!(elements.iter().all(|element| element.weight == 1));
         let lanes = elements[0].lanes;
@@ -219,7 +218,7 @@ impl<F: Format> Element<F> {
         unrolled!(tile < (C * F::LIMBS).div_ceil(F::LANES) => {
             let start = (tile * F::LANES).min(C * F::LIMBS - F::LANES);
             let mut matrix = [lanes.constant(0); MAX_LANES];
-            unrolled!(j < F::LANES => matrix[j] = *Self::limb(&mut elements, start + j));
+            unrolled!(j < F::LANES => matrix[j] = elements[(start + j) / F::LIMBS].limbs.as_ref()[(start + j) % F::LIMBS]);
             lanes.transpose(&mut matrix);
             unrolled!(lane < F::LANES => lanes.store(matrix[lane], &mut words[lane][start..]));
         });
@@ -229,17 +228,12 @@ impl<F: Format> Element<F> {
             }
         }
     }
-
-    #[inline(always)]
-    fn limb(elements: &mut [Self], index: usize) -> &mut Word<F> {
-        &mut elements[index / F::LIMBS].limbs.as_mut()[index % F::LIMBS]
-    }
 }
 
 impl<F: Format> MulAssign<&Self> for Element<F> {
     #[inline(always)]
     fn mul_assign(&mut self, other: &Self) {
-        self.multiply::<false>(Some(other), None);
+        self.multiply::<false>(None, Some(other), None);
     }
 }
 

@@ -143,15 +143,18 @@ impl<F: Format> Field<F> {
         })
     }
 
-    /// Replaces each element by its inverse, at three products each, by Montgomery's trick. None may be zero.
-    pub fn invert_all(&self, elements: &mut [Element<F>]) {
-        let mut prefixes = Vec::with_capacity(elements.len());
-        let all = elements.iter().fold(self.one, |prefix, x| {
-            prefixes.push(prefix);
-            prefix.times(x)
-        });
-        elements.iter_mut().zip(prefixes).rfold(self.invert(&all), |inverse, (x, prefix)| {
-            inverse.times(&std::mem::replace(x, inverse.times(&prefix)))
-        });
+    /// The inverses, at three products each, by Montgomery's trick. No element may be zero.
+    pub fn invert_all(&self, elements: &[Element<F>]) -> Vec<Element<F>> {
+        let (mut inverses, mut running) = (Vec::with_capacity(elements.len()), self.one);
+        for x in elements {
+            inverses.push(running);
+            running *= x;
+        }
+        running = self.invert(&running);
+        for (earlier, x) in inverses.iter_mut().zip(elements).rev() {
+            *earlier *= &running;
+            running *= x;
+        }
+        inverses
     }
 }

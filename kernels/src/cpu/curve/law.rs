@@ -34,7 +34,7 @@ pub trait Law<F: Format, const C: usize>: Sized + Send + Sync + 'static {
     fn double(&self, point: &mut Self::Projective, times: u32);
     /// What must be inverted on the way back to affine coordinates. It is never zero.
     fn denominator(&self, point: &Self::Projective) -> Element<F>;
-    fn lower(&self, point: &Self::Projective, inverse: &Element<F>) -> Point<F, C>;
+    fn lower(&self, point: &Self::Projective, inverse: &Element<F>, point: &mut Point<F, C>);
 
     /// The values of the chains.
     fn walk(&self, walk: &Walk<F, C, Self>) -> Vec<Point<F, C>> {
@@ -46,13 +46,12 @@ pub fn walk_projectively<F: Format, const C: usize, W: Law<F, C>>(law: &W, walk:
     let mut walker = Projective { law, sums: Vec::with_capacity(walk.vectors()) };
     walk.run(&mut walker);
     entered!(law.field().lanes, {
-        let (mut inverses, mut points) = (Vec::with_capacity(walk.vectors()), Vec::with_capacity(walk.vectors()));
+        let (mut denominators, mut points) = (Vec::with_capacity(walk.vectors()), vec![law.identity(); walk.vectors()]);
         for sum in &walker.sums {
-            inverses.push(law.denominator(sum));
+            denominators.push(law.denominator(sum));
         }
-        law.field().invert_all(&mut inverses);
-        for (sum, inverse) in walker.sums.iter().zip(&inverses) {
-            points.push(law.lower(sum, inverse));
+        for ((sum, inverse), point) in walker.sums.iter().zip(&law.field().invert_all(&denominators)).zip(&mut points) {
+            law.lower(sum, inverse, point);
         }
         points
     })

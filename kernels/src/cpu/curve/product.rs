@@ -8,7 +8,7 @@ type Sum<F> = <<F as Format>::Lanes as Lanes>::Sum;
 
 const MAX_COLUMNS: usize = 8;
 
-/// The digits of a·b/R, or of a²/R if `SQUARE`, when b is ignored.
+/// The digits of a·b/R. If `SQUARE`, they are the same number.
 #[inline(always)]
 pub fn product<F: Format, const SQUARE: bool>(lanes: F::Lanes, a: &F::Limbs, b: &F::Limbs) -> F::Limbs {
     let unsigned;
@@ -18,7 +18,7 @@ pub fn product<F: Format, const SQUARE: bool>(lanes: F::Lanes, a: &F::Limbs, b: 
         unsigned = (factor::<F>(lanes, a), factor::<F>(lanes, b));
         (&unsigned.0, &unsigned.1)
     };
-    let b = if SQUARE { a } else { b };
+    // An aligned local that escapes makes the compiler align the stack, and so the registers that it spills.
     std::hint::black_box(&std::mem::MaybeUninit::<Word<F>>::uninit());
     if const { F::Prime::FOLD.is_some() } {
         folded::<F, SQUARE>(lanes, a.as_ref(), b.as_ref())

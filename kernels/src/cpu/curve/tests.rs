@@ -118,8 +118,8 @@ fn check_extremes<F: Format>(lanes: F::Lanes) {
         check(x.times(&y), &|a, b, _| a * b * 4);
         check(x.twice().times(&b.0), &|a, b, _| a * b * 4);
         check(x.square(), &|a, _, _| a * a * 4);
-        check(x.times_plus(&y, &z), &|a, b, c| a * b * 4 + c * 8 * &r);
-        check(x.square_plus(&-z), &|a, _, c| a * a * 4 - c * 8 * &r);
+        check(x.times_minus(&y, &-z), &|a, b, c| a * b * 4 + c * 8 * &r);
+        check(x.square_minus(&z), &|a, _, c| a * a * 4 - c * 8 * &r);
         check(z.reduced(), &|_, _, c| c * 8 * &r);
         let every_lane = (1u16 << F::LANES) - 1;
         assert_eq!(u16::from(field.is_zero(&(x.twice().reduced() - x.twice()))), every_lane);

@@ -15,12 +15,12 @@ use crate::cpu::lanes::{Lanes, MAX_LANES, Mask};
 use crate::{Encoding, Equation, Parameters};
 
 /// From this many vectors on, an inversion in each step costs less than projective coordinates do.
-const AFFINE_BREADTH: usize = 16;
+const AFFINE_BREADTH: usize = 12;
 
 pub struct Weierstrass<F: Format> {
     field: Field<F>,
     a_is_zero: bool,
-    pub a_third: Element<F>,
+    pub minus_a_third: Element<F>,
     b: Element<F>,
     /// (p + 1)/4.
     root: Power,
@@ -45,7 +45,7 @@ impl<F: Format> Weierstrass<F> {
         let (first, rest) = if curve.encoding == Encoding::Zcash { (0xc0, 0) } else { (0xff, 0xff) };
         Self {
             a_is_zero,
-            a_third: if a_is_zero { field.zero } else { field.constant(&(&curve.p - 1u8)) },
+            minus_a_third: if a_is_zero { field.zero } else { field.one },
             b: field.constant(b),
             root: Power::new(&((&curve.p + 1u8) >> 2)),
             encoding: curve.encoding,
@@ -71,8 +71,8 @@ impl<F: Format> Weierstrass<F> {
             };
             let (yy, z) = (y.square(), y.twice().times(z));
             let (slope, s) = ((third.twice() + third).reduced(), x.twice().times(&yy.twice()));
-            let (four_yyyy, x) = (yy.twice().square(), slope.square_plus(&-s.twice()));
-            Jacobian { x, y: slope.times_plus(&(s - x), &-four_yyyy.twice()), z }
+            let (four_yyyy, x) = (yy.twice().square(), slope.square_minus(&s.twice()));
+            Jacobian { x, y: slope.times_minus(&(s - x), &four_yyyy.twice()), z }
         })
     }
 }
@@ -89,7 +89,7 @@ impl<F: Format> Jacobian<Element<F>> {
 impl<F: Format> Law<F, 2> for Weierstrass<F> {
     type Projective = Jacobian<Element<F>>;
 
-    const VECTORS: usize = 1024 / F::LANES;
+    const VECTORS: usize = 2048 / F::LANES;
 
     #[inline(always)]
     fn field(&self) -> &Field<F> {
@@ -122,7 +122,7 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
         let identity = lanes_where::<F>(|lane| encodings[lane] == self.encoded_identity);
 
         let (x, canonical) = field.read(&numbers);
-        let square = x.square_plus(&(self.a_third.twice() + self.a_third)).times_plus(&x, &self.b);
+        let square = x.square_minus(&(self.minus_a_third.twice() + self.minus_a_third)).times_minus(&x, &-self.b);
         let y = self.root.of(square);
         let on_curve = field.is_zero(&(y.square() - square));
         let y = y.negated_in(self.sign(y) ^ sign);
@@ -157,8 +157,8 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
         let (h, r) = (x2.times(&zz) - x1, y2.times(&z1).times(&zz) - y1);
         let (hh, z) = (h.square(), z1.times(&h));
         let (hhh, v) = (hh.times(&h), hh.times(&x1));
-        let (x, y_hhh) = (r.square_plus(&-(hhh + v.twice())), y1.times(&hhh));
-        let mut result = Jacobian { x, y: r.times_plus(&(v - x), &-y_hhh), z };
+        let (x, y_hhh) = (r.square_minus(&(hhh + v.twice())), y1.times(&hhh));
+        let mut result = Jacobian { x, y: r.times_minus(&(v - x), &y_hhh), z };
 
         let (empty, idle, same_x) = (field.is_zero(&z1), y2.blank(), field.is_zero(&h));
         if same_x & !empty & !idle != 0 {
@@ -181,9 +181,9 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
     }
 
     #[inline(always)]
-    fn lower(&self, Jacobian { x, y, z }: &Self::Projective, inverse: &Element<F>) -> Point<F, 2> {
+    fn lower(&self, Jacobian { x, y, z }: &Self::Projective, inverse: &Element<F>, point: &mut Point<F, 2>) {
         let (square, identity, zero) = (inverse.square(), self.field.is_zero(z), &self.field.zero);
-        [x.times(&square).or_in(identity, zero), y.times(inverse).times(&square).or_in(identity, zero)]
+        *point = [x.times(&square).or_in(identity, zero), y.times(inverse).times(&square).or_in(identity, zero)];
     }
 
     fn walk(&self, walk: &Walk<F, 2, Self>) -> Vec<Point<F, 2>> {

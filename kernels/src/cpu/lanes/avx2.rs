@@ -38,8 +38,8 @@ impl Vector {
         Avx2(())
     }
 
-    /// The same value, computed before the next one that is pinned. Left to itself, LLVM makes all the high parts of a
-    /// product first and spills them, which doubles its time.
+    /// The same value, computed before the next one that is pinned and before any later load. Left to itself, LLVM
+    /// loads all factors and makes all high parts first, and spills them.
     #[inline(always)]
     fn pinned(self) -> Self {
         #[inline]
