@@ -12,7 +12,7 @@ use crate::kernels;
 fn read(name: &str) -> Option<Vec<u8>> {
     let Some(records) = std::env::var_os("PROOFMILL_RECORDS") else {
         // The harness does not capture this.
-        writeln!(std::io::stderr(), "skipping {name}: PROOFMILL_RECORDS is not set").unwrap();
+        std::io::stderr().write_all(format!("skipping {name}: PROOFMILL_RECORDS is not set\n").as_bytes()).unwrap();
         return None;
     };
     Some(std::fs::read(PathBuf::from(records).join("groups").join(name)).unwrap())

@@ -247,7 +247,7 @@ macro_rules! limbwise {
                 let (x, y) = (self.limbs.as_mut(), other.limbs.as_ref());
                 unrolled!(i < F::LIMBS => x[i] = x[i].$method(y[i]));
                 #[cfg(test)]
-                (self.weight += other.weight);
+                (self.weight = self.weight.saturating_add(other.weight));
                 self
             }
         }

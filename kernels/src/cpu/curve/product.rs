@@ -49,7 +49,9 @@ fn factor<F: Format>(lanes: F::Lanes, x: &F::Limbs) -> F::Limbs {
 #[inline(always)]
 fn columns<F: Format, const SQUARE: bool>(
     lanes: F::Lanes,
-    (a, b, wrapped): (&[Word<F>], &[Word<F>], Option<&[Word<F>]>),
+    a: &[Word<F>],
+    b: &[Word<F>],
+    wrapped: Option<&[Word<F>]>,
     first: usize,
 ) -> [Sum<F>; MAX_COLUMNS] {
     // The j for which a_i·b_j goes into a column, and the limb that stands for b_j there.
@@ -98,7 +100,7 @@ fn montgomery<F: Format, const SQUARE: bool>(lanes: F::Lanes, a: &[Word<F>], b: 
     let (mut m, mut digits, mut below, mut carry) = ([zero; MAX_LIMBS], F::repeat(zero), zero, zero);
     unrolled!(group < (F::STEPS + F::LIMBS - 1).div_ceil(F::Lanes::COLUMNS) => {
         let first = group * F::Lanes::COLUMNS;
-        let mut sums = columns::<F, SQUARE>(lanes, (a, b, None), first);
+        let mut sums = columns::<F, SQUARE>(lanes, a, b, None, first);
         unrolled!(i < F::STEPS => unrolled!(k < F::Lanes::COLUMNS => if i < first {
             sums[k] = plus_modulus::<F>(lanes, sums[k], m[i], first + k - i);
         }));
@@ -144,7 +146,7 @@ fn folded<F: Format, const SQUARE: bool>(lanes: F::Lanes, a: &[Word<F>], b: &[Wo
     unrolled!(j < F::LIMBS => wrapped.as_mut()[j] = lanes.plus_multiple(zero, b[j], wrap));
     unrolled!(group < F::LIMBS.div_ceil(F::Lanes::COLUMNS) => {
         let first = group * F::Lanes::COLUMNS;
-        let sums = columns::<F, SQUARE>(lanes, (a, b, Some(wrapped.as_ref())), first);
+        let sums = columns::<F, SQUARE>(lanes, a, b, Some(wrapped.as_ref()), first);
         unrolled!(k < F::Lanes::COLUMNS => if first + k < F::LIMBS {
             let (low, high) = lanes.halves(sums[k], F::BITS);
             (digits.as_mut()[first + k], carry) = (low + carry, high);
