@@ -46,7 +46,8 @@ format: .venv/dev-tools
 	$(BIN)/clang-format -i $(C_SOURCES)
 
 bench: install .venv/dev-tools
-	$(BIN)/proofmill bench
+	cargo build --release --locked --manifest-path bench/peers/Cargo.toml
+	$(BIN)/proofmill bench --peers bench/peers/target/release $(BENCH_FLAGS)
 
 wheel: .venv/build-tools
 	rm -rf build dist
@@ -62,7 +63,7 @@ gpu-check:
 	@ls dist/proofmill-*.whl > /dev/null 2>&1 || { echo "dist/ has no wheel: run 'make wheel' first" >&2; exit 2; }
 	rm -rf build/gpu-check
 	$(PYTHON) -m zipfile --extract dist/proofmill-*.whl build/gpu-check
-	PYTHONPATH=build/gpu-check $(PYTHON) -m proofmill bench --backend cuda --output $(GPU_REPORT) $(GPU_CHECK_FLAGS)
+	PYTHONPATH=build/gpu-check $(PYTHON) -m proofmill bench --backend cuda --peers dist --output $(GPU_REPORT) $(GPU_CHECK_FLAGS)
 
 clean:
 	rm -rf .venv build dist target engine/python/proofmill/*.so engine/python/*.egg-info

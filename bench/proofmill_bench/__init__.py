@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill_bench import audits, driver, kernels, yardstick
+from proofmill_bench import audits, curves, driver, kernels, yardstick
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.tables import table
 
@@ -19,6 +19,7 @@ __all__ = ["main"]
 
 CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "kernels": kernels.run,
+    "curves": curves.run,
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
     "driver": driver.run,
 }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import proofmill
@@ -18,6 +19,8 @@ class Setup:
     devices: Sequence[int]
     count: int | None
     ray: bool | str
+    peers: Path | None
+    """The folder with the peers' programs."""
 
     @cached_property
     def cores(self) -> int:

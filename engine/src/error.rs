@@ -12,6 +12,9 @@ pub enum Error {
     Input(#[from] proofmill_formats::Error),
     #[error(transparent)]
     Kernel(#[from] proofmill_kernels::Error),
+    /// A caller's column that cannot be used. The message names it.
+    #[error("{0}")]
+    Column(String),
     /// An option that cannot be honoured.
     #[error("{0}")]
     Usage(String),
@@ -42,7 +45,7 @@ pub enum ErrorKind {
 impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Error::Input(_) => ErrorKind::Input,
+            Error::Input(_) | Error::Column(_) => ErrorKind::Input,
             Error::Kernel(_) => ErrorKind::Device,
             Error::Usage(_) => ErrorKind::Usage,
             Error::Remote { kind, .. } => *kind,

@@ -4,9 +4,11 @@
 //! runs as [`job::Stage`]s, and adds what it finds to a [`report::Report`]. It knows nothing of devices or threads.
 
 pub mod benchmark;
+pub mod columns;
 pub mod electionguard;
 mod error;
 pub mod job;
+mod primes;
 pub mod report;
 mod spool;
 pub mod statement;

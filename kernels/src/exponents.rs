@@ -22,6 +22,16 @@ impl Exponents {
         exponents
     }
 
+    /// From `stride` words for each row, in a column no wider than the widest of them needs.
+    pub fn narrowest(stride: usize, mut words: Vec<u64>) -> Self {
+        let any = |index: usize| words.iter().skip(index).step_by(stride).fold(0, |any, word| any | word);
+        let (top, word) = (0..stride).rev().map(|index| (index, any(index))).find(|&(_, word)| word != 0).unwrap_or((0, 1));
+        if top + 1 < stride {
+            words = words.chunks_exact(stride).flat_map(|row| &row[..=top]).copied().collect();
+        }
+        Self { bits: 64 * top + word.ilog2() as usize + 1, words }
+    }
+
     pub fn of_128_bits(values: impl IntoIterator<Item = u128>) -> Self {
         Self { bits: 128, words: values.into_iter().flat_map(|value| [value as u64, (value >> 64) as u64]).collect() }
     }

@@ -18,6 +18,7 @@ mod group;
 mod kernels;
 mod layout;
 mod membership;
+pub mod pairing;
 
 pub use arithmetic::{Arithmetic, Chains, Column, Row};
 pub use bisect::bisect;

@@ -1,12 +1,18 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
 from proofmill._native import VERSION as __version__
+from proofmill._native import Array, group_names as _group_names
 from proofmill.api import Backend, Converted, Progress, convert, generate, verify
+from proofmill.equations import Element, Equation, Scalar, digest, element, scalar
 from proofmill.errors import DeviceError, InputError, ProofmillError, UsageError
+from proofmill.groups import Elements, Group, RowVerdicts
 from proofmill.hardware import Devices, Gpu, Obstacle, devices
 from proofmill.report import Check, DeviceWork, Failure, MoreFailures, Report, Status, Verdict
 
+GROUPS = tuple(_group_names())
+
 __all__ = [
+"GROUPS", "Array", "Element", "Elements", "Equation", "Group", "RowVerdicts", "Scalar", "digest", "element", "scalar",
     "Backend",
     "Check",
     "Converted",

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, get_args
 
 import proofmill
@@ -138,10 +139,11 @@ def _parser() -> argparse.ArgumentParser:
 
     bench = command("bench", _bench, "time the kernels and the audits on this machine")
     json_flag(bench)
-    about = "kernels, electionguard-1.0, electionguard-2.0, electionguard-2.0-p256 (the default: all these), or driver"
+    about = "kernels, curves, electionguard-1.0, electionguard-2.0, electionguard-2.0-p256 (default: those), driver"
     bench.add_argument("cases", nargs="*", metavar="CASE", help=about)
     ray_flag(bench)
     number(bench, "--count", None, "ballots, or rows for the kernels (default: a few seconds' worth)")
+    bench.add_argument("--peers", metavar="DIR", type=Path, help="time the programs there that the Makefile built")
     bench.add_argument("--output", metavar="FILE", help="also write the JSON there")
     return parser
 

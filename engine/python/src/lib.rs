@@ -1,6 +1,8 @@
 //! The native module. Options come in and results go out as JSON, which the Python package gives types.
 
+mod arrow;
 mod cluster;
+mod columns;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -50,21 +52,23 @@ fn run<T: Serialize + Send>(
     progress: Option<Bound<PyAny>>,
     job: impl FnOnce(&Arc<Monitor>) -> engine::Result<T> + Send,
 ) -> PyResult<String> {
-    let pause = || {
-        py.detach(|| thread::park_timeout(POLL));
-        Ok(())
-    };
-    supervise(py, &Arc::default(), progress, pause, job)
+    to_json(&supervise(py, &Arc::default(), progress, || pause(py), job)?)
+}
+
+/// Waits until the job ends, or it is time to look for signals.
+fn pause(py: Python) -> PyResult<()> {
+    py.detach(|| thread::park_timeout(POLL));
+    Ok(())
 }
 
 /// The same, calling `wait` again and again until the job ends.
-fn supervise<T: Serialize + Send>(
+fn supervise<T: Send>(
     py: Python,
     monitor: &Arc<Monitor>,
     progress: Option<Bound<PyAny>>,
     wait: impl Fn() -> PyResult<()>,
     job: impl FnOnce(&Arc<Monitor>) -> engine::Result<T> + Send,
-) -> PyResult<String> {
+) -> PyResult<T> {
     let (caller, finished) = (thread::current(), AtomicBool::new(false));
     let watch = || -> PyResult<()> {
         let mut reported = Instant::now();
@@ -88,7 +92,7 @@ fn supervise<T: Serialize + Send>(
         let watched = watch().inspect_err(|_| monitor.stop());
         let result = py.detach(|| worker.join()).flatten();
         watched?;
-        to_json(&result.unwrap_or_else(|panic| Err(Error::panicked(panic))).map_err(raise)?)
+        result.unwrap_or_else(|panic| Err(Error::panicked(panic))).map_err(raise)
     })
 }
 
@@ -105,7 +109,11 @@ mod _native {
     #[pymodule_export]
     const BUILD: &str = engine::BUILD;
     #[pymodule_export]
+    use super::arrow::Array;
+    #[pymodule_export]
     use super::cluster::{Outpost, Parcel, Queue};
+    #[pymodule_export]
+    use super::columns::{Elements, Group};
 
     /// A panic is caught and becomes an error with its message, so it need not be printed as well.
     #[pymodule_init]
@@ -129,19 +137,14 @@ mod _native {
         let monitor = Arc::new(Monitor::default());
         let (remote, queue) = Remote::new(monitor.stop_flag());
         let queue = Bound::new(py, Queue(queue))?;
-        supervise(
-            py,
-            &monitor,
-            progress,
-            || scheduler.call1((&queue,)).map(drop),
-            |monitor| {
-                let session = Session::new(from_json(options)?, Arc::clone(monitor), Box::new(remote))?;
-                match job {
-                    "verify" => engine::verify(&path, &session),
-                    _ => Err(Error::Usage(format!("there is no job \"{job}\""))),
-                }
-            },
-        )
+        let wait = || scheduler.call1((&queue,)).map(drop);
+        to_json(&supervise(py, &monitor, progress, wait, |monitor| {
+            let session = Session::new(from_json(options)?, Arc::clone(monitor), Box::new(remote))?;
+            match job {
+                "verify" => engine::verify(&path, &session),
+                _ => Err(Error::Usage(format!("there is no job \"{job}\""))),
+            }
+        })?)
     }
 
     #[pyfunction]
@@ -171,6 +174,11 @@ mod _native {
         run(py, progress, |monitor| {
             electionguard::generate(&from_json(recipe)?, &out, &machine(options, monitor)?, monitor)
         })
+    }
+
+    #[pyfunction]
+    fn group_names() -> Vec<&'static str> {
+        engine::columns::group_names()
     }
 
     #[pyfunction]

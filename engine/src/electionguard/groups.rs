@@ -68,6 +68,10 @@ pub fn standard(generation: Generation, on_a_curve: bool) -> Constants {
     Constants { cofactor: (&p - 1u8) / &q, generator: Generator::Residue(hex(g)), p, q, version }
 }
 
+pub fn prime_field_group(generation: Generation) -> Group {
+    group(&standard(generation, false)).expect("a standard group can be computed in")
+}
+
 /// The group with these constants, if it can be computed in.
 pub fn group(constants: &Constants) -> Option<Group> {
     match &constants.generator {

@@ -30,6 +30,7 @@ use checks::*;
 pub use convert::{Converted, convert};
 use election::{Election, Rules};
 pub use generate::{Recipe, generate};
+pub(crate) use groups::prime_field_group;
 use itertools::Itertools;
 use keys::Keys;
 use ledger::Ledger;

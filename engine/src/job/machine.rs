@@ -1,6 +1,7 @@
 //! This machine's devices, and what happens when one of them lets a shard down.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -73,6 +74,10 @@ impl Device {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn backend(&self) -> Backend {
+        self.backend
     }
 
     pub fn kernels(&self, group: &Group) -> Result<Arc<Kernels>> {
@@ -152,15 +157,49 @@ impl Machine {
         working.get(slot % working.len().max(1)).unwrap_or(&&self.cpu)
     }
 
-    /// Runs a shard on the slot's device, in parts if the device's memory is short.
-    pub fn run(&self, task: &Task, mut members: &[Member], slot: usize) -> Result<Vec<Done>> {
-        let mut parts = Vec::new();
-        while !members.is_empty() {
+    /// Leaves out the GPUs if the CPU may take over and they have no kernels for this group.
+    pub fn for_group(mut self, group: &Group) -> Result<Self> {
+        match self.install(|device| device.kernels(group).map(drop)) {
+            Err(Error::Kernel(kernels::Error::Group(_))) if self.fall_back && !self.gpus.is_empty() => self.gpus.clear(),
+            opened => opened?,
+        }
+        Ok(self)
+    }
+
+    /// Runs a shard on the slot's device.
+    pub fn run(&self, task: &Task, members: &[Member], slot: usize) -> Result<Vec<Done>> {
+        let parts = self.divide(members.len(), slot, task.method(), |part, worker| {
+            let shard = Shard::new(&members[part]);
+            Ok((task.run(&shard, worker)?, shard.into_receipts()?))
+        })?;
+        let done = |Part { value: (partial, (members, reading_seconds)), device, warnings }: Part<_>| {
+            let (backend, device) = (device.backend, device.name.clone());
+            Done { partial, members, reused: false, node: None, device, backend, warnings, reading_seconds }
+        };
+        Ok(parts.into_iter().map(done).collect())
+    }
+
+    /// Does `work` on items 0 to `count` − 1 with the slot's device: in parts if its memory is short, and again on the
+    /// CPU if it fails and that is allowed.
+    pub fn divide<T: Send>(
+        &self,
+        count: usize,
+        slot: usize,
+        method: Method,
+        work: impl Fn(Range<usize>, &Worker) -> Result<T> + Sync,
+    ) -> Result<Vec<Part<'_, T>>> {
+        let attempt = |items: Range<usize>, device| {
+            let worker = Worker { device, cpu: &self.cpu, method, warnings: Mutex::default() };
+            let value = self.pool.install(|| work(items, &worker))?;
+            Ok(Part { value, device, warnings: worker.warnings.into_inner().expect("nothing panics under the lock") })
+        };
+        let (mut parts, mut start) = (Vec::new(), 0);
+        while start < count {
             let device = self.device(slot);
-            let (part, rest) = members.split_at(members.len().min(device.capacity.load(Relaxed)));
-            parts.push(match self.attempt(task, part, device) {
-                Err(Error::Kernel(kernels::Error::OutOfMemory)) if part.len() > 1 => {
-                    device.capacity.fetch_min(part.len() / 2, Relaxed);
+            let items = start..start + (count - start).min(device.capacity.load(Relaxed));
+            parts.push(match attempt(items.clone(), device) {
+                Err(Error::Kernel(kernels::Error::OutOfMemory)) if items.len() > 1 => {
+                    device.capacity.fetch_min(items.len() / 2, Relaxed);
                     continue;
                 }
                 Err(Error::Kernel(error)) if error != kernels::Error::Interrupted => {
@@ -168,27 +207,24 @@ impl Machine {
                         return Err(kernels::Error::Device(format!("{}: {error}", device.name)).into());
                     }
                     device.retired.store(true, Relaxed);
-                    let mut done = self.attempt(task, part, &self.cpu)?;
+                    let mut part = attempt(items.clone(), &self.cpu)?;
                     let redone = "Its shard was redone on the CPU, and it was not used again";
-                    done.warnings.push(format!("{} failed: {error}. {redone}.", device.name));
-                    done
+                    part.warnings.push(format!("{} failed: {error}. {redone}.", device.name));
+                    part
                 }
                 result => result?,
             });
-            members = rest;
+            start = items.end;
         }
         Ok(parts)
     }
+}
 
-    fn attempt(&self, task: &Task, members: &[Member], device: &Device) -> Result<Done> {
-        let worker = Worker { device, cpu: &self.cpu, method: task.method(), warnings: Mutex::default() };
-        let shard = Shard::new(members);
-        let partial = self.pool.install(|| task.run(&shard, &worker))?;
-        let (members, reading_seconds) = shard.into_receipts()?;
-        let warnings = worker.warnings.into_inner().expect("nothing panics under the lock");
-        let (backend, device) = (device.backend, device.name.clone());
-        Ok(Done { partial, members, reused: false, node: None, device, backend, warnings, reading_seconds })
-    }
+/// What one device made of some of a shard's items.
+pub struct Part<'m, T> {
+    pub value: T,
+    pub device: &'m Device,
+    pub warnings: Vec<String>,
 }
 
 pub(super) fn thread_pool(options: &Options) -> Result<rayon::ThreadPool> {

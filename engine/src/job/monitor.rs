@@ -27,6 +27,11 @@ impl Monitor {
         self.stop.store(true, Ordering::Relaxed);
     }
 
+    /// Lets the next job run.
+    pub fn resume(&self) {
+        self.stop.store(false, Ordering::Relaxed);
+    }
+
     pub fn stop_flag(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.stop)
     }

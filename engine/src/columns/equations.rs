@@ -1,0 +1,241 @@
+//! A caller's own equations, which must hold in every row of a table.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use arrow_array::{BooleanArray, LargeStringArray};
+use itertools::Itertools;
+use num_bigint::BigUint;
+use num_traits::{One, Zero};
+use proofmill_kernels::Row;
+use rayon::prelude::*;
+use serde::{Deserialize, Deserializer};
+use sha2::digest::DynDigest;
+use sha2::{Sha256, Sha384, Sha512};
+
+use super::Workbench;
+use super::elements::{number, ranges};
+use super::input::{Input, Role};
+use crate::job::Worker;
+use crate::statement::{Base, Member, Method, Statement};
+use crate::{Error, Result};
+
+/// A statement has one source column for its constants, and one for what is planted.
+const MAX_ELEMENT_COLUMNS: usize = Row::MAX_SOURCES - 2;
+/// The elements that are judged together. Beyond so many bytes of them, batching gains little.
+const SHARD_BYTES: usize = 8 << 20;
+
+/// Columns are named by their places among the inputs, and numbers are modulo q.
+#[derive(Deserialize)]
+pub struct Relation {
+    /// The columns of elements, all of which must be members, even if they cancel out of every equation.
+    elements: Vec<usize>,
+    constants: Vec<Hex>,
+    scalars: Vec<Scalar>,
+    equations: Vec<Equation>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Scalar {
+    Column(usize),
+    /// The hash of the parts, one after another.
+    Digest(Algorithm, Vec<Part>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Algorithm {
+    Sha256,
+    Sha384,
+    Sha512,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Part {
+    Column(usize),
+    Constant(Hex),
+}
+
+/// A sum of terms, each a coefficient and the places of its factors among the relation's scalars.
+#[derive(Deserialize)]
+struct Polynomial(Vec<(Coefficient, Vec<usize>)>);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Equation {
+    Zero(Polynomial),
+    /// left = ∏ base^exponent. Elements are numbered through the relation's columns of them, then its constants.
+    Product(usize, Vec<(usize, Polynomial)>),
+}
+
+struct Hex(Vec<u8>);
+struct Coefficient(BigUint);
+
+impl<'de> Deserialize<'de> for Hex {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+        const_hex::decode(String::deserialize(from)?).map(Hex).map_err(serde::de::Error::custom)
+    }
+}
+
+impl<'de> Deserialize<'de> for Coefficient {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+        Ok(Coefficient(BigUint::from_bytes_be(&Hex::deserialize(from)?.0)))
+    }
+}
+
+impl Polynomial {
+    fn at(&self, scalars: &[Vec<BigUint>], row: usize, q: &BigUint) -> BigUint {
+        let term = |(Coefficient(coefficient), factors): &(Coefficient, Vec<usize>)| match factors[..] {
+            [only] if coefficient.is_one() => scalars[only][row].clone(),
+            _ => factors.iter().fold(coefficient.clone(), |product, &factor| product * &scalars[factor][row] % q),
+        };
+        let sum = self.0.iter().map(term).reduce(|a, b| a + b).unwrap_or_default();
+        if sum < *q { sum } else { sum % q }
+    }
+}
+
+pub struct RowVerdicts {
+    pub valid: BooleanArray,
+    /// The first thing that is wrong with a row, or null.
+    pub reasons: LargeStringArray,
+    pub warnings: BTreeSet<String>,
+}
+
+impl Workbench {
+    /// A row is valid if its elements are members, its scalars are below q, and every equation holds.
+    pub fn check(&self, relation: &Relation, inputs: &[Input], method: Method) -> Result<RowVerdicts> {
+        let rows = self.admit(relation, inputs)?;
+        let shard_rows = (self.rows_in(SHARD_BYTES) / relation.elements.len().max(relation.equations.len())).max(1);
+        let (mut reasons, mut warnings) = (arrow_array::builder::LargeStringBuilder::new(), BTreeSet::new());
+        // Even shards, and a small table too is worth no more than one.
+        let shards = ranges(0..rows, rows.div_ceil(rows.div_ceil(shard_rows).max(1)).max(1)).collect_vec();
+        for round in shards.chunks(self.machine.slots()) {
+            let judge = |(slot, shard): (usize, &Range<usize>)| {
+                self.machine.divide(shard.len(), slot, method, |part, worker| {
+                    self.judge(relation, inputs, shard.start + part.start..shard.start + part.end, worker)
+                })
+            };
+            let parts = self.machine.install(|_| round.par_iter().enumerate().map(judge).collect::<Result<Vec<_>>>())?;
+            for part in parts.into_iter().flatten() {
+                reasons.extend(part.value);
+                warnings.extend(part.warnings);
+            }
+        }
+        let reasons = reasons.finish();
+        let valid = BooleanArray::from_iter(reasons.iter().map(|reason| Some(reason.is_none())));
+        match valid.len() == rows {
+            true => Ok(RowVerdicts { valid, reasons, warnings }),
+            false => Err(Error::Internal(format!("{} of {rows} rows were judged", valid.len()))),
+        }
+    }
+
+    /// Checks what is the same for all rows, and returns their number.
+    fn admit(&self, relation: &Relation, inputs: &[Input]) -> Result<usize> {
+        let width = self.group.element_bytes();
+        let (Some(first), false) = (inputs.first(), relation.equations.is_empty()) else {
+            return Err(Error::Usage("there must be an equation, and it must name a column".to_owned()));
+        };
+        if relation.elements.len() > MAX_ELEMENT_COLUMNS {
+            return Err(Error::Usage(format!("equations can name at most {MAX_ELEMENT_COLUMNS} columns of elements")));
+        }
+        if let Some(other) = inputs.iter().find(|input| input.rows() != first.rows()) {
+            let [a, b] = [other, first].map(|input| format!("\"{}\" has {} rows", input.name(), input.rows()));
+            return Err(Error::Column(format!("column {a}, and {b}")));
+        }
+        if let Some(Hex(bytes)) = relation.constants.iter().find(|Hex(bytes)| Member::new(&self.group, bytes).is_none()) {
+            let hex = const_hex::encode(bytes);
+            return Err(Error::Column(format!("the constant {hex:.64} is not the canonical encoding of a member")));
+        }
+        relation.elements.iter().try_for_each(|&column| inputs[column].expect(Role::Element, width))?;
+        relation.scalars.iter().try_for_each(|scalar| match scalar {
+            Scalar::Column(column) => inputs[*column].expect(Role::Scalar, width),
+            Scalar::Digest(_, parts) => parts.iter().try_for_each(|part| match part {
+                Part::Column(column) => inputs[*column].expect(Role::Bytes, width),
+                Part::Constant(_) => Ok(()),
+            }),
+        })?;
+        Ok(first.rows())
+    }
+
+    /// Why each row is not valid. A row is blamed for its scalars, then for its elements, then for an equation.
+    fn judge(&self, relation: &Relation, inputs: &[Input], rows: Range<usize>, worker: &Worker) -> Result<Vec<Option<String>>> {
+        let (group, q, width) = (&self.group, self.group.order(), self.group.element_bytes());
+        let mut reasons = vec![None; rows.len()];
+        let scalars = relation.scalars.iter().map(|scalar| self.scalar_values(scalar, inputs, rows.clone(), &mut reasons));
+        let scalars = scalars.collect_vec();
+
+        let mut statement = Statement::new(group, true);
+        let columns = relation.elements.iter().map(|&column| statement.elements(&inputs[column].elements(rows.clone(), width)));
+        let columns = columns.collect_vec();
+        let constants = relation.constants.iter().map(|Hex(bytes)| statement.element(bytes)).collect_vec();
+        let g = statement.fixed(&Member::generator(group));
+        let g_index = relation.constants.iter().position(|Hex(bytes)| *bytes == group.generator()).map(|i| columns.len() + i);
+        let element = |index: usize, row| columns.get(index).map_or_else(|| constants[index - columns.len()], |x| x.at(row));
+        let base = |index: usize, row| if Some(index) == g_index { g } else { Base::from(element(index, row)) };
+        let mut first_equations = Vec::with_capacity(rows.len());
+        for (row, reason) in reasons.iter().enumerate() {
+            first_equations.push(statement.next_equation());
+            for equation in relation.equations.iter().filter(|_| reason.is_none()) {
+                if let Equation::Product(left, terms) = equation {
+                    let terms = terms.iter().map(|(index, exponent)| (base(*index, row), exponent.at(&scalars, row, q)));
+                    statement.equation(Some(element(*left, row)), terms);
+                }
+            }
+        }
+        let outcome = worker.judge(&statement)?;
+
+        let flaw = |row: usize| {
+            if let Some((&column, _)) = relation.elements.iter().zip(&columns).find(|(_, x)| !outcome.is_member(x.at(row))) {
+                let input = &inputs[column];
+                return Some(format!("column \"{}\": {}", input.name(), input.element_flaw(rows.start + row, width)));
+            }
+            let mut ids = (0..).map(|count| first_equations[row].plus(count));
+            let failed = relation.equations.iter().position(|equation| match equation {
+                Equation::Zero(polynomial) => !polynomial.at(&scalars, row, q).is_zero(),
+                Equation::Product(..) => ids.next().and_then(|id| outcome.holds(id)) != Some(true),
+            });
+            failed.map(|index| format!("equation {index} does not hold"))
+        };
+        Ok(reasons.into_par_iter().enumerate().map(|(row, reason)| reason.or_else(|| flaw(row))).collect())
+    }
+
+    /// A row that has no such value gets a reason, unless it has one.
+    fn scalar_values(&self, scalar: &Scalar, inputs: &[Input], rows: Range<usize>, reasons: &mut [Option<String>]) -> Vec<BigUint> {
+        let mut blame = |input: &Input, flaws: &mut dyn Iterator<Item = Option<&str>>| {
+            for (reason, flaw) in reasons.iter_mut().zip(flaws).filter(|(reason, _)| reason.is_none()) {
+                *reason = flaw.map(|flaw| format!("column \"{}\": {flaw}", input.name()));
+            }
+        };
+        match scalar {
+            Scalar::Column(column) => {
+                let (input, q) = (&inputs[*column], self.group.order().to_u64_digits());
+                let mut words = vec![0; rows.len() * q.len()];
+                blame(input, &mut input.scalars(rows, (&q, self.byte_order), &mut words));
+                words.par_chunks(q.len()).map(number).collect()
+            }
+            Scalar::Digest(algorithm, parts) => {
+                let values = parts.iter().map(|part| match part {
+                    Part::Constant(Hex(bytes)) => vec![&bytes[..]; rows.len()],
+                    Part::Column(column) => {
+                        let (input, cells) = (&inputs[*column], || inputs[*column].bytes(rows.clone()));
+                        blame(input, &mut cells().map(|bytes| bytes.is_none().then_some("the value is null")));
+                        cells().map(Option::unwrap_or_default).collect()
+                    }
+                });
+                let values = values.collect_vec();
+                let hash = |row: usize| {
+                    let mut hash: Box<dyn DynDigest> = match algorithm {
+                        Algorithm::Sha256 => Box::new(Sha256::default()),
+                        Algorithm::Sha384 => Box::new(Sha384::default()),
+                        Algorithm::Sha512 => Box::new(Sha512::default()),
+                    };
+                    values.iter().for_each(|part| hash.update(part[row]));
+                    self.byte_order.number(&hash.finalize()) % self.group.order()
+                };
+                (0..rows.len()).into_par_iter().map(hash).collect()
+            }
+        }
+    }
+}
