@@ -11,12 +11,6 @@
 
 constexpr uint32_t NO_BUCKET = 0xffffffff;
 
-// `Window` in src/cuda/sort.rs.
-struct Window {
-    uint32_t start, width;  // in bits of the exponent
-    uint32_t first;         // its first bucket
-};
-
 // `Sorting` in src/cuda/sort.rs. A *term* is a base in one window, and has a thread.
 struct Sorting {
     const Window* windows;

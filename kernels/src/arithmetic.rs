@@ -30,9 +30,12 @@ pub trait Arithmetic: Send + Sync {
     /// A column with the value of each chain, in the chains' order.
     fn chains(&self, chains: &Chains) -> Result<Column>;
 
-    /// A column with the value of each bucket, from a device that sorts digits faster than the host can. Otherwise
-    /// nothing: the host then sorts them, and calls [`Arithmetic::chains`].
-    fn buckets(&self, _buckets: &Buckets) -> Result<Option<Column>> {
+    /// A row for each bit of the windows, from a device that sorts digits faster than the host can. Otherwise nothing:
+    /// the host then sorts them, and calls [`Arithmetic::chains`].
+    ///
+    /// Unsigned, the rows are the planes of those bits. Signed, only ∏ row_j^(2^j) is fixed: it is the product of the
+    /// bases, each to the power that its digits in these windows make. So a device may cut the bits into other windows.
+    fn planes(&self, _buckets: &Buckets) -> Result<Option<Column>> {
         Ok(None)
     }
 

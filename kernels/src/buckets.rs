@@ -67,11 +67,12 @@ impl Kernels {
             bits.div_ceil(best_window(bases.len(), bits).0)
         };
         let windows: Vec<Range<usize>> = (0..count).map(|i| i * bits / count..(i + 1) * bits / count).collect();
-        let tiles =
-            windows.chunks((self.tile_rows() >> (bits.div_ceil(count) - usize::from(signed))).max(1)).map(|windows| {
-                let buckets = self.buckets(&Buckets { sources, bases, exponents, windows, signed })?;
-                self.buckets_to_planes(&buckets, windows, signed)
-            });
+        let width = bits.div_ceil(count) - usize::from(signed);
+        let tiles = windows.chunks((self.tile_rows() >> width).max(1)).map(|windows| {
+            let buckets = &Buckets { sources, bases, exponents, windows, signed };
+            let on_host = || self.buckets_to_planes(&self.buckets(buckets)?, windows, signed);
+            self.device_planes(buckets)?.map_or_else(on_host, Ok)
+        });
         self.concatenate(tiles.collect::<Result<_>>()?)
     }
 

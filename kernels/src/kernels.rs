@@ -74,11 +74,14 @@ impl Kernels {
         self.arithmetic.chains(chains)
     }
 
+    /// [`Arithmetic::planes`].
+    pub(crate) fn device_planes(&self, buckets: &Buckets) -> Result<Option<Column>> {
+        let Some(planes) = self.arithmetic.planes(buckets)? else { return Ok(None) };
+        self.spend((buckets.bases.len() * buckets.windows.len()) as u64).map(|()| Some(planes))
+    }
+
     /// The value of each bucket.
     pub(crate) fn buckets(&self, buckets: &Buckets) -> Result<Column> {
-        if let Some(column) = self.arithmetic.buckets(buckets)? {
-            return self.spend((buckets.bases.len() * buckets.windows.len()) as u64).map(|()| column);
-        }
         let groups = buckets.windows.chunks((SORTED_STEPS / buckets.bases.len().max(1)).max(1));
         let values = groups.map(|windows| self.products(buckets.sources, &Buckets { windows, ..*buckets }.sort()));
         self.concatenate(values.collect::<Result<_>>()?)

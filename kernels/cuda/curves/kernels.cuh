@@ -5,6 +5,7 @@
 
 #include "../buckets.cuh"
 #include "../chains.cuh"
+#include "../planes.cuh"
 #include "group.cuh"
 #include "prime.cuh"
 
@@ -62,6 +63,7 @@ __device__ __forceinline__ void store_points(uint8_t* encoded, const Storing& ca
     }                                                                                                                 \
     KERNEL(BLOCKS) clear(uint4* buckets, uint32_t count) { clear_buckets<Group>(buckets, count); }                    \
     KERNEL(BLOCKS) fill(uint4* buckets, const __grid_constant__ Filling call) { fill_buckets<Group>(buckets, call); } \
+    KERNEL(BLOCKS) fold(uint4* buckets, const __grid_constant__ Folding call) { fold_buckets<Group>(buckets, call); } \
     KERNEL(AFFINE_BLOCKS) fill_affine(uint4* buckets, const __grid_constant__ Filling call) {                         \
         fill_buckets<AffineGroup>(buckets, call);                                                                     \
     }

@@ -7,8 +7,9 @@ use super::buffer::{Buffer, Draft};
 use super::columns::{Columns, Sources, addresses};
 use super::device::Device;
 use super::modules::Module;
+use super::planes::{best_windows, fold};
 use super::sort::{Entries, SortKernels};
-use crate::{Buckets, Column, Result};
+use crate::{Buckets, Column, Layout, Result};
 
 /// A batch has up to this many terms for each thread that runs at once. Its last launches, which leave most of the GPU
 /// idle, then take a small part of its time.
@@ -40,6 +41,7 @@ struct Fill {
 pub struct BucketKernels {
     sort: SortKernels,
     clear: CudaFunction,
+    fold: CudaFunction,
     fill: Fill,
     fill_affine: Fill,
 }
@@ -51,14 +53,22 @@ impl BucketKernels {
             Ok(Fill { resident: device.resident_threads_of(&kernel)?, kernel })
         };
         let (sort, clear) = (SortKernels::new(device)?, device.kernel(module, "clear")?);
-        Ok(Self { sort, clear, fill: fill("fill")?, fill_affine: fill("fill_affine")? })
+        Ok(Self {
+            sort,
+            clear,
+            fold: device.kernel(module, "fold")?,
+            fill: fill("fill")?,
+            fill_affine: fill("fill_affine")?,
+        })
     }
 
-    /// The value of each bucket. `columns` are of the group whose module these kernels are from.
+    /// A column that holds the planes among other rows, and a chain for each plane that names its row. `columns` are
+    /// of the group whose module these kernels are from.
     ///
     /// The bases go in batches, so that the scratch is bounded and a batch is copied while the one before is summed.
     /// Nothing hides the first copy, and therefore the batches start small.
-    pub fn sum(&self, columns: &Columns, buckets: &Buckets) -> Result<Column> {
+    pub fn sum(&self, columns: &Columns, buckets: &Buckets) -> Result<(Column, Layout)> {
+        let buckets = &Buckets { windows: &best_windows(columns, buckets), ..*buckets };
         let sorter = self.sort.sorter(&columns.device, buckets)?;
         let count = sorter.count as usize;
         let sums = Draft::new(&columns.device, count * columns.row_bytes)?;
@@ -81,7 +91,9 @@ impl BucketKernels {
             }
             (rows.start, size) = (end, largest.min(2 * size));
         }
-        Ok(columns.column(count, sums.finish()?, false))
+        // SAFETY: `sums` has a row for each bucket.
+        let planes = unsafe { fold(&self.fold, &sums, &sorter) }?;
+        Ok((columns.column(count, sums.finish()?, false), planes))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use num_bigint::BigUint;
 
-use crate::{Arithmetic, Buckets, Chains, Column, Error, Exponents, Group, Layout, Result, Row};
+use crate::{Arithmetic, Buckets, Chains, Error, Exponents, Group, Layout, Result, Row};
 
 /// Compares one call of each operation with the group's host arithmetic.
 pub fn test(arithmetic: &dyn Arithmetic, group: &Group) -> Result<()> {
@@ -15,10 +15,6 @@ pub fn test(arithmetic: &dyn Arithmetic, group: &Group) -> Result<()> {
     let (column, valid) = arithmetic.load(&[elements.concat(), group.non_element()].concat())?;
     check(valid == [vec![true; elements.len()], vec![false]].concat(), "decoding")?;
     let elements = [&elements[..], &[group.identity()]].concat();
-    let agrees = |values: &Column, layout: &Layout, squarings: u32| {
-        let expected = layout.chains().flat_map(|chain| value(group, &elements, chain, squarings));
-        Ok(arithmetic.store(values)?.into_iter().eq(expected))
-    };
 
     // Squares, products, identities and unequal lengths. On a curve the last two meet an equal and an opposite point.
     let row = |index: usize| Row::new(0, index % elements.len());
@@ -32,14 +28,20 @@ pub fn test(arithmetic: &dyn Arithmetic, group: &Group) -> Result<()> {
         vec![row(0), inverse(2)],
     ]);
     let values = arithmetic.chains(&Chains::new(&[&column], &layout.steps, &layout.offsets, 1))?;
-    check(agrees(&values, &layout, 1)?, "chains")?;
+    let expected = layout.chains().flat_map(|chain| value(group, &elements, chain));
+    check(arithmetic.store(&values)?.into_iter().eq(expected), "chains")?;
 
     // Enough terms in one bucket for several threads to share it.
-    let exponents = [9u8, 9, 9, 9, 9, 9, 9, 0, 4, 23, 31, 14].map(BigUint::from);
-    let (sources, bases): (_, Vec<Row>) = ([&column], (0..exponents.len()).map(row).collect());
-    let (exponents, signed) = (&Exponents::of(5, &exponents), group.inverts_freely());
+    let numbers = [9u8, 9, 9, 9, 9, 9, 9, 0, 4, 23, 31, 14].map(BigUint::from);
+    let (sources, bases): (_, Vec<Row>) = ([&column], (0..numbers.len()).map(row).collect());
+    let (exponents, signed) = (&Exponents::of(5, &numbers), group.inverts_freely());
     let buckets = Buckets { sources: &sources, bases: &bases, exponents, windows: &[0..3, 3..6], signed };
-    arithmetic.buckets(&buckets)?.map_or(Ok(()), |sums| check(agrees(&sums, &buckets.sort(), 0)?, "buckets"))
+    let Some(planes) = arithmetic.planes(&buckets)? else { return Ok(()) };
+    let planes: Vec<_> = arithmetic.store(&planes)?.chunks(group.element_bytes()).map(<[u8]>::to_vec).collect();
+    let highest_first: Vec<Row> = (0..planes.len()).rev().map(|plane| Row::new(0, plane)).collect();
+    let powers = bases.iter().zip(&numbers).map(|(base, exponent)| group.power(&elements[base.row()], exponent));
+    let expected = powers.fold(group.identity(), |product, power| group.multiply(&product, &power));
+    check(planes.iter().all(|plane| group.decodes(plane)) && value(group, &planes, &highest_first) == expected, "sums")
 }
 
 /// Five elements. Modulo p they provoke carries; on a curve the third is the square of the first.
@@ -53,10 +55,10 @@ fn elements(group: &Group) -> Vec<Vec<u8>> {
     [g, outsider].into_iter().chain(others).collect()
 }
 
-/// A chain's value, by its definition.
-fn value(group: &Group, elements: &[Vec<u8>], chain: &[Row], squarings: u32) -> Vec<u8> {
+/// The value of a chain with one squaring, by its definition.
+fn value(group: &Group, elements: &[Vec<u8>], chain: &[Row]) -> Vec<u8> {
     chain.iter().fold(group.identity(), |value, &step| {
-        let value = (0..squarings).fold(value, |value, _| group.multiply(&value, &value));
+        let value = group.multiply(&value, &value);
         match step {
             Row::IDENTITY => value,
             _ if step.is_inverse() => group.multiply(&value, &group.inverse(&elements[step.row()])),

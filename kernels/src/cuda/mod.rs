@@ -12,6 +12,7 @@ mod field;
 mod known_answer;
 mod modules;
 mod pieces;
+mod planes;
 mod points;
 mod sort;
 mod survey;

@@ -113,8 +113,9 @@ impl Arithmetic for Points {
         self.evaluate(&Chains::new(&[&pieces], &wholes.steps, &wholes.offsets, length * chains.squarings()))
     }
 
-    fn buckets(&self, buckets: &Buckets) -> Result<Option<Column>> {
-        self.buckets.sum(&self.columns, buckets).map(Some)
+    fn planes(&self, buckets: &Buckets) -> Result<Option<Column>> {
+        let (folded, planes) = self.buckets.sum(&self.columns, buckets)?;
+        self.evaluate(&Chains::new(&[&folded], &planes.steps, &planes.offsets, 0)).map(Some)
     }
 
     fn tile_rows(&self) -> usize {

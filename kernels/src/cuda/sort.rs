@@ -69,8 +69,9 @@ pub struct SortKernels {
 pub struct Sorter<'a> {
     kernels: &'a SortKernels,
     device: &'a Arc<Device>,
-    buckets: &'a Buckets<'a>,
-    windows: Buffer,
+    pub buckets: &'a Buckets<'a>,
+    /// Their `Window`s.
+    pub windows: Buffer,
     /// The buckets of all the windows.
     pub count: u32,
 }

@@ -188,13 +188,14 @@ scenario!(curves_without_kernels_are_refused, [""], || {
     }
 });
 
-const SABOTAGED: [&str; 7] = [
+const SABOTAGED: [&str; 8] = [
     "SABOTAGE=identity",
     "SABOTAGE=nothing",
     "SABOTAGE=nothing SABOTAGE_KERNEL=load",
     "SABOTAGE=nothing SABOTAGE_KERNEL=store",
     "SABOTAGE=nothing SABOTAGE_KERNEL=scatter",
     "SABOTAGE=nothing SABOTAGE_KERNEL=clear",
+    "SABOTAGE=nothing SABOTAGE_KERNEL=fold",
     "SABOTAGE=nothing SABOTAGE_KERNEL=store SABOTAGE_AFTER=1",
 ];
 

@@ -37,7 +37,12 @@ fn check_sums<P: Peer>() {
         let (exponents, expected) = (Exponents::of(bits as usize, &scalars), expected(&points, &bases, &scalars));
 
         let signed = kernels.multi_power(sources, &bases, &exponents).unwrap();
-        let unsigned = kernels.join_planes(&[&kernels.planes(sources, &bases, &exponents).unwrap()]).unwrap();
+        let planes = kernels.planes(sources, &bases, &exponents).unwrap();
+        for (bit, plane) in kernels.encode(&planes).unwrap().chunks(group.element_bytes()).enumerate() {
+            let bits: Vec<BigUint> = scalars.iter().map(|scalar| scalar.bit(bit as u64).into()).collect();
+            assert_eq!(plane, self::expected(&points, &bases, &bits), "{:?}: plane {bit}", P::CURVE);
+        }
+        let unsigned = kernels.join_planes(&[&planes]).unwrap();
         for sum in [signed, unsigned] {
             assert_eq!(kernels.encode(&sum).unwrap(), expected, "{:?}: {count} bases, {bits} bits", P::CURVE);
         }
