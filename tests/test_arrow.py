@@ -40,7 +40,9 @@ def p256():
     return Group("p256")
 
 
-@pytest.mark.parametrize("example", re.findall(r"```python\n(.*?)```", (ROOT / "docs/arrow.md").read_text(), re.S), ids=len)
+@pytest.mark.parametrize(
+    "example", re.findall(r"```python\n(.*?)```", (ROOT / "docs/arrow.md").read_text(), re.S), ids=len
+)
 def test_example_in_the_docs(example):
     assert "assert" in example
     exec(example, {})
@@ -104,12 +106,19 @@ def test_null_hides_no_value_beneath_it(p256):
     points = powers(p256, [1, 2])
     masked = pa.Array.from_buffers(points.type, 2, [pa.py_buffer(b"\x01"), points.buffers()[1]])
     assert p256.contains(masked).to_list() == [True, False]
-    verdicts = p256.check({"x": masked, "n": pa.array([1, 2])}, [element("x") == element(p256.generator) ** scalar("n")])
+    verdicts = p256.check(
+        {"x": masked, "n": pa.array([1, 2])}, [element("x") == element(p256.generator) ** scalar("n")]
+    )
     assert verdicts.failures() == {1: 'column "x": the value is null'}
 
 
 def test_empty_columns(p256):
-    for empty in pa.array([], pa.binary(33)), pa.array([]), pa.chunked_array([], pa.binary()), pl.Series([], dtype=pl.Binary):
+    for empty in (
+        pa.array([], pa.binary(33)),
+        pa.array([]),
+        pa.chunked_array([], pa.binary()),
+        pl.Series([], dtype=pl.Binary),
+    ):
         bases = p256.validate(empty)
         assert (bases.multi_power(empty), len(bases.power(empty)), len(p256.contains(empty))) == (p256.identity, 0, 0)
         assert p256.check({"x": empty}, [element("x") == element(p256.generator)]).valid.to_list() == []
@@ -122,7 +131,9 @@ def test_scalars_as_integers_and_in_either_byte_order(p256):
     little, big = Group("p256", byteorder="little"), [0, 2**64 - 1, 2**100 + 7, p256.order - 1]
     assert little.fixed_power(pa.array([0, 5, 100])).to_list() == expected
     assert pa.array(little.fixed_power(pa.array([n.to_bytes(35, "little") for n in big]))) == powers(p256, big)
-    assert pa.array(p256.fixed_power(pa.array([n.to_bytes(n.bit_length() // 8 + 1, "big") for n in big]))) == powers(p256, big)
+    assert pa.array(p256.fixed_power(pa.array([n.to_bytes(n.bit_length() // 8 + 1, "big") for n in big]))) == powers(
+        p256, big
+    )
 
 
 @pytest.mark.parametrize(
@@ -156,7 +167,12 @@ def test_bad_elements_and_groups_are_named(p256):
     with pytest.raises(TypeError):
         bool(p256.contains(pa.array([bytes(33)])))
     p, q, g = SMALL_GROUP
-    for choice, why in ("p257", "no group"), ("p192", "too small"), ((p, q, g), "too small"), ((p, 3 * q, g), "not prime"):
+    for choice, why in (
+        ("p257", "no group"),
+        ("p192", "too small"),
+        ((p, q, g), "too small"),
+        ((p, 3 * q, g), "not prime"),
+    ):
         with pytest.raises(UsageError, match=why):
             Group(choice)
 
@@ -184,7 +200,9 @@ def schnorr_table(group, rows):
     a = [v + x * (c0 + c1) for x, v, c0, c1 in zip(x, v, c0, c1, strict=True)]
     columns = {"v": v, "c0": c0, "c1": c1, "c": map(sum, zip(c0, c1, strict=True))}
     table = {name: numbers(group, values) for name, values in columns.items()}
-    return {name: column.to_pylist() for name, column in (table | {"y": powers(group, x), "a": powers(group, a)}).items()}
+    return {
+        name: column.to_pylist() for name, column in (table | {"y": powers(group, x), "a": powers(group, a)}).items()
+    }
 
 
 @pytest.mark.parametrize("name", ["ed25519", "p256", "bls12-381-g1", SMALL_GROUP], ids=lambda name: str(name)[:12])
@@ -196,7 +214,14 @@ def test_each_row_gets_its_verdict(name):
     table["v"][41] = (int.from_bytes(table["v"][41], "big") + group.order).to_bytes(group.scalar_bytes + 1, "big")
     table["y"][42], table["c"][43] = bytes(group.element_bytes), None
     g, y, a, v, c = element(group.generator), element("y"), element("a"), scalar("v"), scalar("c")
-    expected = {5: "equation 0", 40: "equation 1", 41: 'column "v"', 42: 'column "y"', 43: 'column "c"', 2900: "equation 0"}
+    expected = {
+        5: "equation 0",
+        40: "equation 1",
+        41: 'column "v"',
+        42: 'column "y"',
+        43: 'column "c"',
+        2900: "equation 0",
+    }
     for product in a == g**v * y**c, (g**v / a) ** 2 == y ** (c * -2), g ** (1 - v) * a == g * y**c:
         for frame, exact in (pa.table(table), False), (pl.DataFrame(table), True):
             verdicts = group.check(frame, [product, c == scalar("c0") + scalar("c1")], exact=exact)

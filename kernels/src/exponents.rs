@@ -25,7 +25,8 @@ impl Exponents {
     /// From `stride` words for each row, in a column no wider than the widest of them needs.
     pub fn narrowest(stride: usize, mut words: Vec<u64>) -> Self {
         let any = |index: usize| words.iter().skip(index).step_by(stride).fold(0, |any, word| any | word);
-        let (top, word) = (0..stride).rev().map(|index| (index, any(index))).find(|&(_, word)| word != 0).unwrap_or((0, 1));
+        let (top, word) =
+            (0..stride).rev().map(|index| (index, any(index))).find(|&(_, word)| word != 0).unwrap_or((0, 1));
         if top + 1 < stride {
             words = words.chunks_exact(stride).flat_map(|row| &row[..=top]).copied().collect();
         }

@@ -114,7 +114,9 @@ impl Gt {
     }
 
     pub fn power(&self, exponent: &BigUint) -> Self {
-        (0..exponent.bits()).rev().fold(Self::identity(), |x, bit| if exponent.bit(bit) { x * x * *self } else { x * x })
+        (0..exponent.bits())
+            .rev()
+            .fold(Self::identity(), |x, bit| if exponent.bit(bit) { x * x * *self } else { x * x })
     }
 }
 

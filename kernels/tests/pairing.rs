@@ -6,7 +6,8 @@ use proofmill_kernels::{Curve, Group};
 use serde_json::Value;
 
 fn vectors(name: &str) -> Option<Vec<u8>> {
-    let records = std::env::var("PROOFMILL_RECORDS").inspect_err(|_| eprintln!("skipped: PROOFMILL_RECORDS is not set"));
+    let records =
+        std::env::var("PROOFMILL_RECORDS").inspect_err(|_| eprintln!("skipped: PROOFMILL_RECORDS is not set"));
     Some(std::fs::read(format!("{}/groups/{name}", records.ok()?)).unwrap())
 }
 
@@ -51,11 +52,16 @@ fn hashing_matches_the_vectors_of_the_rfc() {
         assert_eq!(cases.len(), 5);
         for case in cases {
             // In the encoding the imaginary part comes first, and decides the sign.
-            let parts = |name: &str| Vec::from_iter(case["P"][name].as_str().unwrap().rsplit(',').map(const_hex::decode));
+            let parts =
+                |name: &str| Vec::from_iter(case["P"][name].as_str().unwrap().rsplit(',').map(const_hex::decode));
             let mut expected: Vec<u8> = parts("x").into_iter().flat_map(Result::unwrap).collect();
             expected[0] |= if BigUint::from_bytes_be(parts("y")[0].as_ref().unwrap()) > &p / 2u8 { 0xa0 } else { 0x80 };
             let message = case["msg"].as_str().unwrap().as_bytes();
-            let found = if group == "G1" { G1::hash(message, tag).encode().to_vec() } else { G2::hash(message, tag).encode().to_vec() };
+            let found = if group == "G1" {
+                G1::hash(message, tag).encode().to_vec()
+            } else {
+                G2::hash(message, tag).encode().to_vec()
+            };
             assert_eq!(found, expected);
         }
     }

@@ -1,7 +1,8 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
 from proofmill._native import VERSION as __version__
-from proofmill._native import Array, group_names as _group_names
+from proofmill._native import Array
+from proofmill._native import group_names as _group_names
 from proofmill.api import Backend, Converted, Progress, convert, generate, verify
 from proofmill.equations import Element, Equation, Scalar, digest, element, scalar
 from proofmill.errors import DeviceError, InputError, ProofmillError, UsageError
@@ -12,27 +13,37 @@ from proofmill.report import Check, DeviceWork, Failure, MoreFailures, Report, S
 GROUPS = tuple(_group_names())
 
 __all__ = [
-"GROUPS", "Array", "Element", "Elements", "Equation", "Group", "RowVerdicts", "Scalar", "digest", "element", "scalar",
+    "GROUPS",
+    "Array",
     "Backend",
     "Check",
     "Converted",
     "DeviceError",
     "DeviceWork",
     "Devices",
+    "Element",
+    "Elements",
+    "Equation",
     "Failure",
     "Gpu",
+    "Group",
     "InputError",
     "MoreFailures",
     "Obstacle",
     "Progress",
     "ProofmillError",
     "Report",
+    "RowVerdicts",
+    "Scalar",
     "Status",
     "UsageError",
     "Verdict",
     "__version__",
     "convert",
     "devices",
+    "digest",
+    "element",
     "generate",
+    "scalar",
     "verify",
 ]

@@ -1,6 +1,6 @@
 """A Sigma protocol's equations over a table's columns, written with Python's operators.
 
-    g ** scalar("response") == element("commitment") * element("key") ** challenge
+g ** scalar("response") == element("commitment") * element("key") ** challenge
 """
 
 import json

@@ -40,7 +40,8 @@ pub fn import(column: &Bound<PyAny>, name: &str) -> PyResult<Input> {
     let unreadable = |cause: &dyn std::fmt::Display| InputError::new_err(format!("column \"{name}\": {cause}"));
     let type_of = |schema: &FFI_ArrowSchema| DataType::try_from(schema).map_err(|error| unreadable(&error));
     if column.hasattr("__arrow_c_array__")? {
-        let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) = column.call_method0("__arrow_c_array__")?.extract()?;
+        let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
+            column.call_method0("__arrow_c_array__")?.extract()?;
         let (schema, array) = (content(&schema, c"arrow_schema")?, content(&array, c"arrow_array")?);
         // SAFETY: capsules with these names hold these structures, and they live until this block ends.
         let (data_type, array) = unsafe { (type_of(&*schema)?, FFI_ArrowArray::from_raw(array)) };
@@ -53,7 +54,8 @@ pub fn import(column: &Bound<PyAny>, name: &str) -> PyResult<Input> {
     }
     let capsule: Bound<PyCapsule> = column.call_method0("__arrow_c_stream__")?.extract()?;
     let stream: *mut Stream = content(&capsule, c"arrow_array_stream")?;
-    let succeed = |status| if status == 0 { Ok(()) } else { Err(unreadable(&format_args!("its stream failed ({status})"))) };
+    let succeed =
+        |status| if status == 0 { Ok(()) } else { Err(unreadable(&format_args!("its stream failed ({status})"))) };
     let mut schema = FFI_ArrowSchema::empty();
     // SAFETY: a capsule with this name holds a live stream, which it releases when it is dropped.
     succeed(unsafe { ((*stream).get_schema)(stream, &mut schema) })?;
@@ -94,7 +96,10 @@ impl Array {
         let schema = FFI_ArrowSchema::try_from(Field::new("", self.0.data_type().clone(), true));
         let schema = schema.map_err(|error| InputError::new_err(error.to_string()))?;
         let array = FFI_ArrowArray::new(&self.0.to_data());
-        Ok((PyCapsule::new_with_value(py, schema, c"arrow_schema")?, PyCapsule::new_with_value(py, array, c"arrow_array")?))
+        Ok((
+            PyCapsule::new_with_value(py, schema, c"arrow_schema")?,
+            PyCapsule::new_with_value(py, array, c"arrow_array")?,
+        ))
     }
 
     fn __len__(&self) -> usize {

@@ -18,7 +18,11 @@ struct Shared {
 }
 
 impl Shared {
-    fn call<T: Send>(&self, py: Python, work: impl FnOnce(&Workbench) -> proofmill_engine::Result<T> + Send) -> PyResult<T> {
+    fn call<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Workbench) -> proofmill_engine::Result<T> + Send,
+    ) -> PyResult<T> {
         let _turn = pyo3::sync::MutexExt::lock_py_attached(&self.turn, py);
         self.monitor.resume();
         supervise(py, &self.monitor, None, || pause(py), |_| work(&self.workbench))
@@ -36,7 +40,8 @@ impl Group {
     #[new]
     fn new(py: Python, choice: &str, byte_order: &str, options: &str) -> PyResult<Self> {
         let monitor = Arc::new(Monitor::default());
-        let open = || Workbench::new(&from_json(choice)?, from_json(byte_order)?, &from_json(options)?, monitor.stop_flag());
+        let open =
+            || Workbench::new(&from_json(choice)?, from_json(byte_order)?, &from_json(options)?, monitor.stop_flag());
         Ok(Self(Arc::new(Shared { workbench: py.detach(open).map_err(raise)?, monitor, turn: Mutex::default() })))
     }
 

@@ -93,7 +93,14 @@ impl Workbench {
 
     /// On a GPU a secret power of g is planted in the sum and taken out on the host, so that a kernel that does
     /// nothing cannot make a sum seem to be the identity.
-    fn sum(&self, kernels: &Kernels, tiles: Vec<&Column>, mut rows: Vec<Row>, mut words: Vec<u64>, plant: bool) -> Result<Vec<u8>> {
+    fn sum(
+        &self,
+        kernels: &Kernels,
+        tiles: Vec<&Column>,
+        mut rows: Vec<Row>,
+        mut words: Vec<u64>,
+        plant: bool,
+    ) -> Result<Vec<u8>> {
         let (group, stride) = (&self.group, words.len() / rows.len());
         if !plant {
             return Ok(kernels.encode(&kernels.multi_power(&tiles, &rows, &Exponents::narrowest(stride, words))?)?);
@@ -101,7 +108,8 @@ impl Workbench {
         let (generator, secret) = (kernels.decode(&group.generator())?.0, rand::random::<u64>() | 1);
         rows.push(Row::new(tiles.len(), 0));
         words.extend([secret].into_iter().chain(vec![0; stride - 1]));
-        let sum = kernels.multi_power(&[tiles, vec![&generator]].concat(), &rows, &Exponents::narrowest(stride, words))?;
+        let sum =
+            kernels.multi_power(&[tiles, vec![&generator]].concat(), &rows, &Exponents::narrowest(stride, words))?;
         let sum = kernels.encode(&sum)?;
         if sum == group.identity() && group.order().bits() > 64 || !group.decodes(&sum) {
             return Err(proofmill_kernels::Error::WrongAnswer("a planted term was lost".to_owned()).into());
@@ -140,7 +148,12 @@ impl Workbench {
                 let exponents = words.par_chunks(words.len() / rows.len()).map(number);
                 let terms: Vec<Term> = rows.clone().into_par_iter().map(|row| base(row).1).zip(exponents).collect();
                 let sources = Vec::from_iter([&planted].into_iter().chain(base(rows.start).0));
-                encoded.extend(kernels.evaluate_with_plant(&sources, fixed, &Vec::from_iter(terms.chunks(1)), Row::new(0, 0))?);
+                encoded.extend(kernels.evaluate_with_plant(
+                    &sources,
+                    fixed,
+                    &Vec::from_iter(terms.chunks(1)),
+                    Row::new(0, 0),
+                )?);
             }
             Ok(FixedSizeBinaryArray::new(width as i32, encoded.into(), None))
         })
@@ -159,7 +172,11 @@ impl Workbench {
     fn expect_scalars(&self, scalars: &Input, bases: Option<&Validated>) -> Result<()> {
         if let Some(bases) = bases.filter(|bases| bases.rows() != scalars.rows()) {
             let (name, rows) = (scalars.name(), scalars.rows());
-            return Err(Error::Column(format!("column \"{name}\" has {rows} rows, and \"{}\" has {}", bases.name, bases.rows())));
+            return Err(Error::Column(format!(
+                "column \"{name}\" has {rows} rows, and \"{}\" has {}",
+                bases.name,
+                bases.rows()
+            )));
         }
         scalars.expect(Role::Scalar, 0)
     }
@@ -170,7 +187,10 @@ impl Workbench {
         let mut words = vec![0; rows.len() * q.len()];
         let parts = words.par_chunks_mut(SCALAR_ROWS * q.len()).zip(Vec::from_iter(ranges(rows, SCALAR_ROWS)));
         let flaw = parts.find_map_first(|(words, rows)| {
-            scalars.scalars(rows.clone(), (&q, self.byte_order), words).zip(rows).find_map(|(flaw, row)| Some((row, flaw?)))
+            scalars
+                .scalars(rows.clone(), (&q, self.byte_order), words)
+                .zip(rows)
+                .find_map(|(flaw, row)| Some((row, flaw?)))
         });
         flaw.map_or(Ok(words), |(row, flaw)| Err(scalars.refuse(row, flaw)))
     }

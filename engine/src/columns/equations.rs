@@ -117,7 +117,8 @@ impl Workbench {
                     self.judge(relation, inputs, shard.start + part.start..shard.start + part.end, worker)
                 })
             };
-            let parts = self.machine.install(|_| round.par_iter().enumerate().map(judge).collect::<Result<Vec<_>>>())?;
+            let parts =
+                self.machine.install(|_| round.par_iter().enumerate().map(judge).collect::<Result<Vec<_>>>())?;
             for part in parts.into_iter().flatten() {
                 reasons.extend(part.value);
                 warnings.extend(part.warnings);
@@ -144,7 +145,8 @@ impl Workbench {
             let [a, b] = [other, first].map(|input| format!("\"{}\" has {} rows", input.name(), input.rows()));
             return Err(Error::Column(format!("column {a}, and {b}")));
         }
-        if let Some(Hex(bytes)) = relation.constants.iter().find(|Hex(bytes)| Member::new(&self.group, bytes).is_none()) {
+        if let Some(Hex(bytes)) = relation.constants.iter().find(|Hex(bytes)| Member::new(&self.group, bytes).is_none())
+        {
             let hex = const_hex::encode(bytes);
             return Err(Error::Column(format!("the constant {hex:.64} is not the canonical encoding of a member")));
         }
@@ -160,26 +162,37 @@ impl Workbench {
     }
 
     /// Why each row is not valid. A row is blamed for its scalars, then for its elements, then for an equation.
-    fn judge(&self, relation: &Relation, inputs: &[Input], rows: Range<usize>, worker: &Worker) -> Result<Vec<Option<String>>> {
+    fn judge(
+        &self,
+        relation: &Relation,
+        inputs: &[Input],
+        rows: Range<usize>,
+        worker: &Worker,
+    ) -> Result<Vec<Option<String>>> {
         let (group, q, width) = (&self.group, self.group.order(), self.group.element_bytes());
         let mut reasons = vec![None; rows.len()];
-        let scalars = relation.scalars.iter().map(|scalar| self.scalar_values(scalar, inputs, rows.clone(), &mut reasons));
+        let scalars =
+            relation.scalars.iter().map(|scalar| self.scalar_values(scalar, inputs, rows.clone(), &mut reasons));
         let scalars = scalars.collect_vec();
 
         let mut statement = Statement::new(group, true);
-        let columns = relation.elements.iter().map(|&column| statement.elements(&inputs[column].elements(rows.clone(), width)));
+        let columns =
+            relation.elements.iter().map(|&column| statement.elements(&inputs[column].elements(rows.clone(), width)));
         let columns = columns.collect_vec();
         let constants = relation.constants.iter().map(|Hex(bytes)| statement.element(bytes)).collect_vec();
         let g = statement.fixed(&Member::generator(group));
-        let g_index = relation.constants.iter().position(|Hex(bytes)| *bytes == group.generator()).map(|i| columns.len() + i);
-        let element = |index: usize, row| columns.get(index).map_or_else(|| constants[index - columns.len()], |x| x.at(row));
+        let g_index =
+            relation.constants.iter().position(|Hex(bytes)| *bytes == group.generator()).map(|i| columns.len() + i);
+        let element =
+            |index: usize, row| columns.get(index).map_or_else(|| constants[index - columns.len()], |x| x.at(row));
         let base = |index: usize, row| if Some(index) == g_index { g } else { Base::from(element(index, row)) };
         let mut first_equations = Vec::with_capacity(rows.len());
         for (row, reason) in reasons.iter().enumerate() {
             first_equations.push(statement.next_equation());
             for equation in relation.equations.iter().filter(|_| reason.is_none()) {
                 if let Equation::Product(left, terms) = equation {
-                    let terms = terms.iter().map(|(index, exponent)| (base(*index, row), exponent.at(&scalars, row, q)));
+                    let terms =
+                        terms.iter().map(|(index, exponent)| (base(*index, row), exponent.at(&scalars, row, q)));
                     statement.equation(Some(element(*left, row)), terms);
                 }
             }
@@ -187,7 +200,9 @@ impl Workbench {
         let outcome = worker.judge(&statement)?;
 
         let flaw = |row: usize| {
-            if let Some((&column, _)) = relation.elements.iter().zip(&columns).find(|(_, x)| !outcome.is_member(x.at(row))) {
+            if let Some((&column, _)) =
+                relation.elements.iter().zip(&columns).find(|(_, x)| !outcome.is_member(x.at(row)))
+            {
                 let input = &inputs[column];
                 return Some(format!("column \"{}\": {}", input.name(), input.element_flaw(rows.start + row, width)));
             }
@@ -202,7 +217,13 @@ impl Workbench {
     }
 
     /// A row that has no such value gets a reason, unless it has one.
-    fn scalar_values(&self, scalar: &Scalar, inputs: &[Input], rows: Range<usize>, reasons: &mut [Option<String>]) -> Vec<BigUint> {
+    fn scalar_values(
+        &self,
+        scalar: &Scalar,
+        inputs: &[Input],
+        rows: Range<usize>,
+        reasons: &mut [Option<String>],
+    ) -> Vec<BigUint> {
         let mut blame = |input: &Input, flaws: &mut dyn Iterator<Item = Option<&str>>| {
             for (reason, flaw) in reasons.iter_mut().zip(flaws).filter(|(reason, _)| reason.is_none()) {
                 *reason = flaw.map(|flaw| format!("column \"{}\": {flaw}", input.name()));

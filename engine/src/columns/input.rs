@@ -96,10 +96,14 @@ impl Input {
             // An empty list has this type.
             (_, Null) if self.rows() == 0 => return Ok(()),
             (_, Binary | LargeBinary | BinaryView) => return Ok(()),
-            (Role::Element, found) => (*found == FixedSizeBinary(width as i32), format!("binary values of {width} bytes")),
+            (Role::Element, found) => {
+                (*found == FixedSizeBinary(width as i32), format!("binary values of {width} bytes"))
+            }
             (_, FixedSizeBinary(_)) => return Ok(()),
             (Role::Scalar, found) => (found.is_integer(), "binary values or integers".to_owned()),
-            (Role::Bytes, found) => (matches!(found, Utf8 | LargeUtf8 | Utf8View), "binary values or strings".to_owned()),
+            (Role::Bytes, found) => {
+                (matches!(found, Utf8 | LargeUtf8 | Utf8View), "binary values or strings".to_owned())
+            }
         };
         let wrong = || format!("column \"{}\" has the type {}, and must hold {wanted}", self.name, self.data_type);
         if fits { Ok(()) } else { Err(Error::Column(wrong())) }
@@ -108,9 +112,11 @@ impl Input {
     /// Each chunk that the rows touch, with its own numbers for them.
     fn pieces(&self, rows: Range<usize>) -> impl Iterator<Item = (&dyn Array, Range<usize>)> {
         let first = self.ends.partition_point(|&end| end <= rows.start);
-        let chunks = self.chunks[first..].iter().zip(&self.ends[first..]).map(|(chunk, end)| (chunk, end - chunk.len()));
+        let chunks =
+            self.chunks[first..].iter().zip(&self.ends[first..]).map(|(chunk, end)| (chunk, end - chunk.len()));
         let touched = chunks.take_while(move |&(_, start)| start < rows.end);
-        touched.map(move |(chunk, start)| (&**chunk, rows.start.saturating_sub(start)..chunk.len().min(rows.end - start)))
+        touched
+            .map(move |(chunk, start)| (&**chunk, rows.start.saturating_sub(start)..chunk.len().min(rows.end - start)))
     }
 
     fn cells(&self, rows: Range<usize>) -> impl Iterator<Item = (&dyn Array, usize)> {
@@ -161,7 +167,8 @@ impl Input {
                 None => {
                     let number = downcast_integer_array!(chunk => chunk.value(row).to_usize(), _ => None);
                     let Some(number) = number else { return Some("the number is negative") };
-                    order.fill(&if order == ByteOrder::Big { number.to_be_bytes() } else { number.to_le_bytes() }, words)
+                    order
+                        .fill(&if order == ByteOrder::Big { number.to_be_bytes() } else { number.to_le_bytes() }, words)
                 }
             };
             let below_q = fits && words.iter().rev().lt(q.iter().rev());

@@ -45,12 +45,15 @@ impl GroupChoice {
                 Curve::from_name(name).map(Group::curve).or(standard).ok_or_else(|| Error::Usage(unknown()))
             }
             GroupChoice::Modp(numbers) => {
-                let [p, q, g] = numbers.each_ref().map(|hex| BigUint::parse_bytes(hex.as_bytes(), 16).unwrap_or_default());
+                let [p, q, g] =
+                    numbers.each_ref().map(|hex| BigUint::parse_bytes(hex.as_bytes(), 16).unwrap_or_default());
                 let group = Group::modp(p, q, g).map_err(|error| Error::Usage(error.to_string()))?;
-                match [("q", group.order()), ("p", group.modulus())].into_iter().find(|(_, number)| !is_prime(number)) {
-                    Some((name, _)) => Err(Error::Usage(format!("unsupported group: {name} is not prime"))),
-                    None => Ok(group),
+                for (name, number) in [("q", group.order()), ("p", group.modulus())] {
+                    if !is_prime(number) {
+                        return Err(Error::Usage(format!("unsupported group: {name} is not prime")));
+                    }
                 }
+                Ok(group)
             }
         }
     }
@@ -68,7 +71,9 @@ impl Workbench {
     pub fn new(choice: &GroupChoice, byte_order: ByteOrder, options: &Options, stop: Arc<AtomicBool>) -> Result<Self> {
         let group = choice.group()?;
         if group.is_weak() && !options.allow_weak_group {
-            return Err(Error::Usage("the group is too small for its proofs to convince; allow_weak_group admits it".into()));
+            return Err(Error::Usage(
+                "the group is too small for its proofs to convince; allow_weak_group admits it".into(),
+            ));
         }
         let machine = Machine::new(options, stop)?.for_group(&group)?;
         Ok(Self { group, machine, byte_order })

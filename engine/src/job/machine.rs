@@ -160,7 +160,9 @@ impl Machine {
     /// Leaves out the GPUs if the CPU may take over and they have no kernels for this group.
     pub fn for_group(mut self, group: &Group) -> Result<Self> {
         match self.install(|device| device.kernels(group).map(drop)) {
-            Err(Error::Kernel(kernels::Error::Group(_))) if self.fall_back && !self.gpus.is_empty() => self.gpus.clear(),
+            Err(Error::Kernel(kernels::Error::Group(_))) if self.fall_back && !self.gpus.is_empty() => {
+                self.gpus.clear()
+            }
             opened => opened?,
         }
         Ok(self)

@@ -207,7 +207,7 @@ fn a_kernel_that_answers_with_identities_passes_no_bad_row() {
                     let kernels = Kernels::new(group.clone(), Box::new(arithmetic), Arc::default());
                     (proofs.judge(&kernels, method), calls.load(Relaxed))
                 };
-                assert!(matches!(judge(0..usize::MAX).0, Err(Error::Kernel(_)) | Ok(None)));
+                assert!(matches!(judge(0..usize::MAX).0, Err(crate::Error::Kernel(_)) | Ok(None)));
                 for first in 0..judge(0..0).1.min(60) {
                     for dead in [first..first + 1, first..usize::MAX] {
                         if let Ok(Some(answers)) = judge(dead.clone()).0 {
