@@ -28,7 +28,7 @@ install: .venv/build-tools
 	PYTHONWARNINGS=ignore $(PIP) install --quiet --no-build-isolation --editable .
 
 test: install wheel .venv/dev-tools
-	cargo test --release --locked --workspace --exclude proofmill-python
+	cargo test --release --locked --workspace
 	$(BIN)/python tests/isolate.py $(BIN)/pytest
 
 lint: .venv/dev-tools

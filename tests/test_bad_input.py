@@ -94,6 +94,33 @@ def test_other_dialect_is_refused_by_name(demo):
     assert "description.json" in refusal("verify", demo)
 
 
+@pytest.mark.parametrize("name", ["ballot_chain.json", "._late.json", "late.json.txt", "late.json "])
+def test_ballot_under_an_odd_name_leaves_the_record_incomplete(name, demo, tmp_path):
+    shutil.copy(ballot_files(demo)[0], demo / "submitted_ballots" / name)
+    report = proofmill.verify(demo)
+    assert (report.verdict, name in report.warnings[0]) == ("incomplete", True)
+    proofmill.convert(demo, tmp_path / "table.arrow")
+    assert substance(proofmill.verify(tmp_path / "table.arrow"), "digest") == substance(report, "digest")
+
+
+def test_litter_of_operating_systems_does_no_harm(demo):
+    for name in "._ballot.json", ".DS_Store", "../._tally.json", "../guardians/._guardian_1.json":
+        (demo / "submitted_ballots" / name).write_bytes(b"\0\x05\x16\x07\0\x02\0\0Mac OS X")
+    assert proofmill.verify(demo).warnings == []
+    (demo / "submitted_ballots/desktop.ini").write_text("[.ShellClassInfo]")
+    assert proofmill.verify(demo)
+
+
+def test_ballots_that_would_swell_in_memory_are_malformed(tmp_path):
+    proofmill.generate("electionguard-2.0", tmp_path / "record", count=2)
+    hollow, branching = ballot_files(tmp_path / "record")
+    edit_json(hollow, lambda ballot: ballot["contests"][0].update(selections=[]))
+    branches = [{"challenge": "AQ==", "response": "AQ=="}] * 10_000
+    edit_json(branching, lambda ballot: ballot["contests"][0]["proof"].update(proofs=branches))
+    reasons = [failure.reason.rpartition(": ")[2] for failure in proofmill.verify(tmp_path / "record").failures]
+    assert reasons == ["a contest has no selections", "far too many of its numbers are tiny"]
+
+
 def test_files_as_editors_save_them(demo):
     clean = substance(proofmill.verify(demo), "digest")
     for file in demo.rglob("*.json"):

@@ -45,7 +45,7 @@ def verify(checkpoint):
 def test_second_run_reuses_every_shard(verify, tampered, tmp_path):
     first = verify(tampered)
     assert (first.shards_reused, shards_run(first) > 10) == (0, True)
-    archives = [shutil.make_archive(tmp_path / "record", kind, tampered, ".") for kind in ("zip", "gztar")]
+    archives = [shutil.make_archive(tmp_path / "record", kind, tampered.parent, "record") for kind in ("zip", "gztar")]
     for record in tampered, *archives:
         again = verify(record, shard_bytes=1)
         assert (again.shards_reused, shards_run(again)) == (shards_run(first), 0)

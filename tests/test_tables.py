@@ -70,6 +70,26 @@ def test_other_tables_are_refused(extension, election, tmp_path):
     assert "incomplete copy" in refusal("verify", out)
 
 
+def test_rows_that_no_conversion_writes_are_refused(tmp_path):
+    table = read(ROOT / "tests/fixtures/table-version-1.arrow")
+
+    def refusal_of(change):
+        rows = table.to_pylist()
+        change(next(row for row in rows if row["ballot"]))
+        return refusal("verify", write(pa.Table.from_pylist(rows, table.schema), tmp_path / "table.arrow"))
+
+    assert "not a ballot's path" in refusal_of(lambda row: row.update(path="tally.json"))
+    assert "either a content or an item" in refusal_of(lambda row: row.update(content=b"{}"))
+    assert "neither cast nor challenged" in refusal_of(lambda row: row["ballot"].update(state=3))
+    assert "no selections" in refusal_of(lambda row: row["ballot"]["contests"][0].update(selections=[]))
+    partial = {"data_c1": b"1", "data_c2": None}
+    assert "only a part" in refusal_of(lambda row: row["ballot"]["contests"][0].update(partial))
+    ballots = table["ballot"].combine_chunks()
+    fields, columns = [*ballots.type, ballots.type["state"]], [*ballots.flatten(), ballots.field("state")]
+    doubled = table.set_column(2, "ballot", pa.StructArray.from_arrays(columns, fields=fields, mask=ballots.is_null()))
+    assert '"state" is unknown or repeated' in refusal("verify", write(doubled, tmp_path / "table.arrow"))
+
+
 @pytest.mark.parametrize("extension", FORMATS)
 def test_damaged_table_is_refused_or_keeps_its_tally(extension, tmp_path):
     whole, rng = (ROOT / f"tests/fixtures/table-version-1.{extension}").read_bytes(), random.Random(6)

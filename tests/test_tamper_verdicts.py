@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import polars as pl
 import pytest
 
 import proofmill
@@ -79,6 +80,7 @@ HONEST = table(
     ("chained codes", V2, {"chained": True}),
     ("chained codes with auxiliary data", V2, {"chained": True, "aux": b"ward 7"}),
     ("chained codes with the device's name", V2, {"chained": True, "aux": b""}),
+    ("long auxiliary data on all ballots", V2, {"aux": bytes(40)}),
     ("contest data in the tally", V2, {"tally/mayor/data/present": True}),
 )
 
@@ -135,6 +137,7 @@ INCOMPLETE = table(
     ("limit proof with no branch", V191, {"file/cast-1/contests/0/proof/proofs": []}, "6"),
     ("contest data left sealed on an opened ballot", V2, {"opened/challenged-1/mayor/data/present": False}, "14.B"),
     ("ballot cut from a chain that is then denied", V2, CHAIN_DENIED, "7.D-G"),
+    ("room for a contest's hash in code_baux", V2, {"cast-1/baux": bytes(32)}, "7.D-G"),
     ("pre-encrypted ballot", V2, {"cast-1/preencrypted": True}, "15-18"),
     ("not yet tallied", V1, UNTALLIED, "11.B"),
     ("not yet tallied", V191 + V2, UNTALLIED, "10.A"),
@@ -163,6 +166,17 @@ def test_unproven_record_is_incomplete(dialect, options, tmp_path):
 def test_weak_group_proves_nothing(dialect, tmp_path):
     forge(tmp_path, dialect, {"group": SMALL})
     assert with_status(verify(tmp_path), "not_checked") == {"X.strength"}
+
+
+def test_limit_that_hashes_like_zero_is_not_checked(tmp_path):
+    *_, not_passed = verify_in_small_group(tmp_path, "1.91", {"file/manifest/contests/0/votes_allowed": None})
+    assert not_passed["X.manifest"] == "not_checked"
+
+
+def test_no_ballot_is_valid_in_a_group_that_fails(tmp_path):
+    forge(tmp_path / "record", "1.0", {"group": SMALL})
+    verify(tmp_path / "record", verdicts=tmp_path / "verdicts.arrow")
+    assert set(pl.read_ipc(tmp_path / "verdicts.arrow")["verdict"]) == {"incomplete"}
 
 
 # Whether these fail a check or cannot be read at all depends on how a verifier stores numbers and finds files.

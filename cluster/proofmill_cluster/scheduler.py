@@ -27,6 +27,8 @@ SURVEY_SECONDS = 1.0
 VACANCY_SECONDS = 60.0
 # An idle worker gets a copy of a shard that has been out for this long, and four times the longest so far.
 OVERDUE_SECONDS = 30.0
+# A worker counts as dead when it has had a shard for this long, and twenty times the longest. Each death doubles it.
+HUNG_SECONDS = 600.0
 TAKE_SECONDS = 0.002
 WAIT_SECONDS = 0.02
 
@@ -49,6 +51,7 @@ class Call:
     shard: Shard | None
     """None for the actor's start."""
     alone: bool = False
+    made: float = field(default_factory=time.monotonic)
 
 
 class Scheduler:
@@ -70,6 +73,7 @@ class Scheduler:
     def step(self, queue: _native.Queue) -> None:
         """Hands out what can be handed out, and takes in a reply if one comes soon."""
         if time.monotonic() - self._surveyed > SURVEY_SECONDS:
+            self._end_hung(queue)
             self._survey()
         self._resend()
         self._send_new(queue)
@@ -100,6 +104,12 @@ class Scheduler:
             wanted = "a GPU" if self._backend == "cuda" else "all its CPUs (or as many as --threads)"
             raise ProofmillError(f"no node of the cluster has had {wanted} free for {VACANCY_SECONDS:.0f} s")
         self._copy_overdue(now)
+
+    def _end_hung(self, queue: _native.Queue) -> None:
+        now, patience = time.monotonic(), max(HUNG_SECONDS, 20 * self._longest)
+        calls = self._calls.values()
+        for seat in {call.seat for call in calls if call.shard and now - call.made > patience * 2**call.shard.deaths}:
+            self._lose(seat, "it does not answer", queue)
 
     def _free(self) -> list[Seat]:
         """The seats with room, the emptiest first. One that runs a suspect has none."""
@@ -192,7 +202,7 @@ class Scheduler:
             if shard.deaths < MOST_DEATHS:
                 self._requeue(shard)
             elif self._shards.pop(shard.parcel.id, None):
-                queue.abandon(shard.parcel.id, f"{MOST_DEATHS} workers died with it alone")
+                queue.abandon(shard.parcel.id, f"{MOST_DEATHS} workers died or hung with it alone")
 
     def _requeue(self, shard: Shard) -> None:
         """Unless it is finished, or another copy is still out."""

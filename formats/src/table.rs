@@ -88,6 +88,13 @@ pub(crate) fn read_field<T: Cell>(field: &str, rows: &StructArray, shape: &Shape
     column.map_err(|flaw| flaw.within(format_args!(".{name}")))
 }
 
+/// Refuses a field that is unknown or repeated, which another reader might take for the real one.
+pub(crate) fn refuse_other_fields(rows: &StructArray, known: &[&str]) -> Read<()> {
+    let names = rows.column_names();
+    let odd = names.iter().enumerate().find(|&(index, name)| !known.contains(name) || names[..index].contains(name));
+    odd.map_or(Ok(()), |(_, name)| Err(Flaw::new(format_args!("the column \"{name:.80}\" is unknown or repeated"))))
+}
+
 fn without_nulls<T: Cell>(array: &dyn Array, shape: &Shape) -> Read<T::Column> {
     if array.logical_null_count() > 0 { Err(Flaw::new("a value is null")) } else { T::from_array(array, shape) }
 }
@@ -255,6 +262,7 @@ macro_rules! table {
 
             fn from_array(array: &dyn arrow_array::Array, shape: &$crate::table::Shape) -> Read<$columns> {
                 let rows = array.as_any().downcast_ref().ok_or_else(|| $crate::table::wrong_type(array))?;
+                $crate::table::refuse_other_fields(rows, &[$(stringify!($field)),*])?;
                 Ok($columns {$(
                     $field: $crate::table::read_field::<$cell>(concat!(stringify!($row), ".", stringify!($field)), rows, shape)?,
                 )*})

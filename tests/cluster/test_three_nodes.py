@@ -138,6 +138,15 @@ def test_shard_that_kills_its_workers_is_named(cluster, election, tmp_path):
     assert f"{file.stem}-poison" in named
 
 
+def test_shard_that_hangs_its_workers_is_named(cluster, tmp_path):
+    proofmill.generate("electionguard-2.0", record := tmp_path / "record", count=1, group="p256")
+    (file,) = ballot_files(record)
+    file.rename(file.with_stem("opium"))
+    (tmp_path / "sitecustomize.py").write_text("import proofmill_cluster.scheduler as s; s.HUNG_SECONDS = 1")
+    report = report_of(record, "--ray", cluster.address, env={"PYTHONPATH": str(tmp_path)})
+    assert (report.verdict, "opium.json): 3 workers" in report.warnings[-1]) == ("incomplete", True)
+
+
 @needs_mounts
 @pytest.mark.parametrize("decoy", [False, True])
 def test_workers_that_cannot_see_the_files(decoy, on_ray, election, tmp_path):

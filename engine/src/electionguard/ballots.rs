@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use arrow_array::Array;
 use itertools::Itertools;
 use proofmill_formats::electionguard::{
-    Ballot, Ballots, Ciphertext, ContestData, Opening, Part, SealedContest, SealedSelection, State, Unreadable,
+    Ballot, Ballots, Ciphertext, ContestData, Generation, Opening, Part, SealedContest, SealedSelection, State, Unreadable,
     classify,
 };
 use proofmill_formats::table::{Element, Word, stated};
@@ -57,9 +57,10 @@ pub struct Summary {
     pub id: Box<str>,
     pub state: State,
     pub code: Word,
-    /// What ties the ballot to the one before: its code seed, or in 2.0 the SHA-256 of its `code_baux`. If the
-    /// election claims to have no chains, the start of `code_baux`, where the code before would be.
+    /// What ties the ballot to the one before: its code seed, or in 2.0 the SHA-256 of its `code_baux`.
     pub link: Word,
+    /// Its `code_baux` is long enough to hold a hash.
+    pub long_aux: bool,
 }
 
 /// A batch of ballots beside the manifest.
@@ -75,9 +76,13 @@ impl Stage for BallotStage<'_> {
     const UNIT: &'static str = "ballots";
     type Partial = Partial;
 
-    /// Some 7,000 selections where the equations are batched, and 3,000 where each must be solved.
+    /// Some 7,000 selections in 1.0, where all equations are batched, and 2,000 or more where some must be solved.
     fn shard_bytes(&self) -> u64 {
-        if self.0.setting.context.parameter_hash.is_some() { 10 << 20 } else { 64 << 20 }
+        match self.0.setting.generation() {
+            Generation::V1 => 64 << 20,
+            Generation::V1_91 => 20 << 20,
+            Generation::V2 => 10 << 20,
+        }
     }
 
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Partial> {
@@ -186,16 +191,13 @@ impl<'a> Batch<'a> {
 
     fn summary(&self, ballot: usize) -> Summary {
         let Ballots { id, code, code_seed, code_aux, .. } = self.ballots;
-        let link = match stated(code_seed, ballot) {
-            Some(seed) => to_word(seed),
-            None if self.election.setting.context.chained => Sha256::digest(code_aux.value(ballot)).into(),
-            None => code_aux.value(ballot).first_chunk().copied().unwrap_or_default(),
-        };
+        let link = stated(code_seed, ballot).map_or_else(|| Sha256::digest(code_aux.value(ballot)).into(), to_word);
         Summary {
             id: id.value(ballot).into(),
             state: self.ballots.state(ballot),
             code: to_word(code.value(ballot)),
             link,
+            long_aux: code_aux.value(ballot).len() >= size_of::<Word>(),
         }
     }
 

@@ -37,16 +37,20 @@ pub fn seed_warnings(setting: &Setting, ballots: &[Summary], devices: &[Device])
     gaps.into_iter().chain(warning("forks", "occur more than once", &|seed| repeated.contains(seed))).collect()
 }
 
-/// No hash covers the flag that says whether a 2.0 election chains its codes, so whoever cuts a ballot out of a chain
-/// can clear it. The codes do cover `code_baux`: a ballot that continues another is in a chain that was not checked.
+/// A 2.0 code hashes the contests' hashes and then `code_baux`, with no lengths. So a `code_baux` that nothing pins may
+/// hold the hashes of contests that were cut off the ballot, or a link of a chain that was cut and then denied: no hash
+/// covers the flag that says whether there are chains. Neither can be so if it is short, or the same on all ballots.
 pub fn check_unchained(ballots: &[Summary], audit: &mut Audit) -> Result<()> {
-    let links: HashSet<&Word> = ballots.iter().map(|ballot| &ballot.link).collect();
-    if ballots.iter().any(|ballot| links.contains(&ballot.code)) {
-        let warning = "The ballots' codes are chained, but election_config.json denies it, so no chain was checked.";
-        audit.warnings.push(warning.to_owned());
-        audit.with(|findings| findings.pass_if(CHAIN, false, || "election_config.json"))?;
+    let uniform = ballots.len() > 1 && ballots.iter().map(|ballot| &ballot.link).all_equal();
+    let unpinned = || ballots.iter().filter(|ballot| ballot.long_aux && !uniform).map(|ballot| &*ballot.id);
+    if let Some(first) = unpinned().min() {
+        audit.warnings.push(format!(
+            "Ballots whose code_baux may hide a removed contest or a link of a chain: {}, such as {first}. The \
+             election claims to have no chains, so nothing pins it.",
+            unpinned().count()
+        ));
     }
-    Ok(())
+    unpinned().try_for_each(|id| audit.with(|findings| findings.pass_if(CHAIN, false, || Item::subject(id))))
 }
 
 /// In 2.0, with aux the election's `baux0` or else the device's name: H_0 = H(HE; 24, aux), each ballot's `code_baux`

@@ -58,6 +58,7 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
         let election = format!("{} ({identity})", header.manifest.election_scope_id);
         let mut audit = Audit::new(header.syntax.dialect.name(), election, catalogue(generation), session)?;
         audit.limits = limits(generation);
+        audit.premises = CheckId::all(VERSION..=EXTENDED_HASH).collect();
         audit.counts.insert("guardians", header.guardians.len() as u64);
         let late_header = run_stages(&record, source, session, &mut audit);
         if audit.survive(late_header)? != Some(true) {
@@ -73,7 +74,7 @@ fn run_stages(record: &Record, source: &Source, session: &Session, audit: &mut A
     let (mut trailer, mut ledger) = (Trailer::default(), Ledger::default());
     let mut files = record.ballot_files(&mut trailer);
     match &election {
-        Some(election) => session.run_on_files(BallotStage(Cow::Borrowed(election)), source, files, |partial| {
+        Some(election) => session.run_on_files(BallotStage(Cow::Borrowed(election)), (source, record.root()), files, |partial| {
             ledger.merge(partial, &election.setting.group, audit)
         })?,
         None => files.try_for_each(|file| file.map(drop)).map(|()| drop(files))?,
@@ -83,6 +84,11 @@ fn run_stages(record: &Record, source: &Source, session: &Session, audit: &mut A
     }
     if let Some((count, first)) = &trailer.ignored {
         audit.warnings.push(format!("Files ignored: {count}, such as {first}. They are not part of the record."));
+    }
+    if let Some((count, first)) = &trailer.misplaced {
+        let warning = format!("Files among the ballots that hold JSON but were not read: {count}, such as {first}.");
+        audit.warnings.push(warning + " One may be a ballot that was not counted.");
+        audit.with(|findings| findings.pass_if(FORMAT, false, || first.as_str()))?;
     }
     audit.result = trailer.tally.as_ref().map(tally::result).unwrap_or_default();
     if let Some(election) = &election {
@@ -115,6 +121,9 @@ fn check_across_ballots(election: &Election, ledger: &mut Ledger, trailer: &Trai
         ("contests", ledger.contests),
         ("selections", ledger.selections),
     ]);
+    if setting.generation() == Generation::V1_91 {
+        audit.counts.insert("discarded", ledger.count(State::Discarded));
+    }
     ledger.check_uniqueness(&election.rules, audit)?;
     if setting.generation() == Generation::V1 {
         audit.warnings.extend(chains::seed_warnings(setting, &ledger.ballots, &trailer.devices));
@@ -208,7 +217,7 @@ fn check_decryptions(
 fn limits(generation: Generation) -> Vec<&'static str> {
     let mut limits = vec![
         "That each ballot came from an eligible voter, and only one from each.",
-        "That the record holds every ballot that was cast: voters must look for their confirmation codes.",
+        "That every ballot that was cast is in the record and marked as cast: voters must look up their codes.",
         "That this is the official record: compare its digest and election hash with the published ones.",
         "That the guardians kept their keys secret, or that devices encrypted what voters chose.",
     ];

@@ -65,15 +65,17 @@ fn state<'a>(case: &'a Case, decryptions: &mut Decryptions<'a>, findings: &mut F
     let is_tally = matches!(case.subject, Subject::Tally);
     let (name, numbering) =
         if is_tally { ("tally".into(), &TALLY) } else { (Item::subject(&case.opening.id), &OPENED) };
-    let contests: BTreeMap<&str, &SealedContest> = case.sealed.iter().map(|sealed| (&*sealed.id, sealed)).collect();
+    let ciphertexts_of = |sealed: &'a SealedContest| -> BTreeMap<&str, _> {
+        sealed.selections.iter().map(|sealed| (&*sealed.id, &sealed.ciphertext)).collect()
+    };
+    let contests = BTreeMap::from_iter(case.sealed.iter().map(|sealed| (&*sealed.id, (sealed, ciphertexts_of(sealed)))));
     for contest in &case.opening.contests {
-        let (item, sealed) = (name.part(&contest.id), contests.get(&*contest.id));
-        let selections = sealed.iter().flat_map(|sealed| &sealed.selections);
-        let ciphertexts: BTreeMap<&str, _> = selections.map(|sealed| (&*sealed.id, &sealed.ciphertext)).collect();
+        let (item, found) = (name.part(&contest.id), contests.get(&*contest.id));
+        let sealed = found.map(|&(sealed, _)| sealed);
         for selection in &contest.selections {
             let item = item.part(&selection.id);
             // A selection with no ciphertext has failed the check of labels.
-            let Some(&ciphertext) = ciphertexts.get(&*selection.id) else {
+            let Some(&ciphertext) = found.and_then(|(_, ciphertexts)| ciphertexts.get(&*selection.id)) else {
                 findings.pass_if(numbering.value, false, || item);
                 continue;
             };

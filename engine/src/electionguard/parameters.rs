@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use proofmill_formats::electionguard::Header;
+use proofmill_formats::electionguard::{Generation, Header};
 use proofmill_formats::electionguard::manifest::Manifest;
 use proofmill_kernels::Group;
 
@@ -54,6 +54,11 @@ pub fn check(header: &Header, allow_weak_group: bool, audit: &mut Audit) -> Resu
     findings.pass_if(STRENGTH, allow_weak_group || !setting.group.is_weak(), || "constants.json");
     let joined = || header.wording.as_ref().and_then(|_| joined_districts(&header.manifest));
     findings.flaw(MANIFEST, manifest_flaw(&header.manifest).or_else(joined), || "manifest.json");
+    let contests = header.manifest.contests.iter().filter(|_| generation == Generation::V1_91);
+    // This dialect hashes 0 and null alike, so the hash does not show that the limit was not 0.
+    for contest in contests.filter(|contest| contest.votes_allowed.is_none() && contest.number_elected > 0) {
+        findings.pass_if(MANIFEST, false, || format!("manifest.json / {}", contest.object_id));
+    }
     check_guardians(&setting, &mut findings);
     check_hashes(header, setting.transcript(), &mut findings, &mut audit.warnings);
     audit.add(findings)?;

@@ -104,16 +104,21 @@ impl Session {
         result
     }
 
-    /// Runs a stage over files of a record, which learns their digests.
+    /// Runs a stage over files of a record, which learns their digests. The run step sees their paths below `root`,
+    /// so that its results hold whatever folder encloses the record.
     pub fn run_on_files<S: Stage>(
         &self,
         stage: S,
-        source: &Source,
+        (source, root): (&Source, &str),
         mut plan: impl Iterator<Item = proofmill_formats::Result<Member>> + Send,
         merge: impl FnMut(S::Partial) -> Result<()> + Send,
     ) -> Result<()> {
         let timed = std::iter::from_fn(|| self.reading(|| Some(plan.next()?.map_err(Error::from))));
-        self.execute(stage, timed, Some(source), &|_| source.position(), merge)
+        let relative = timed.map_ok(|mut member| {
+            member.path.drain(..if member.path.starts_with(root) { root.len() } else { 0 });
+            member
+        });
+        self.execute(stage, relative, Some((source, root)), &|_| source.position(), merge)
     }
 
     /// Runs a stage over values that the job has made. Each is a member, which the run step reads with `postcard`.
@@ -133,7 +138,7 @@ impl Session {
         &self,
         stage: S,
         plan: impl Iterator<Item = Result<Member>> + Send,
-        source: Option<&Source>,
+        source: Option<(&Source, &str)>,
         position: &(dyn Fn(u64) -> f64 + Sync),
         mut merge: impl FnMut(S::Partial) -> Result<()> + Send,
     ) -> Result<()> {
@@ -143,8 +148,8 @@ impl Session {
         let shard_bytes = self.options.shard_bytes.unwrap_or(stage.shard_bytes());
         let task = Task::new(stage, if self.options.exact { Method::Exact } else { Method::Batched })?;
         self.executor.execute(&task, shard_bytes, &mut plan, &mut |done| {
-            if let Some(source) = source {
-                done.members.iter().try_for_each(|member| source.note(&member.path, member.sha256))?;
+            if let Some((source, root)) = source {
+                done.members.iter().try_for_each(|member| source.note(&format!("{root}{}", member.path), member.sha256))?;
             }
             let partial = postcard::from_bytes(&done.partial)?;
             let items = S::items(&partial).unwrap_or(done.members.len());

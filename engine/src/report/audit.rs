@@ -26,6 +26,8 @@ pub struct Audit {
     pub counts: BTreeMap<&'static str, u64>,
     pub warnings: Vec<String>,
     pub result: serde_json::Value,
+    /// The checks without which no subject, such as a ballot, is proven valid.
+    pub premises: Vec<CheckId>,
     catalogue: Vec<Check>,
     finished: BTreeSet<CheckId>,
     cut_short: bool,
@@ -46,6 +48,7 @@ impl Audit {
             counts: BTreeMap::new(),
             warnings: Vec::new(),
             result: serde_json::Value::Null,
+            premises: Vec::new(),
             catalogue,
             finished: BTreeSet::new(),
             cut_short: false,
@@ -135,7 +138,8 @@ impl Audit {
             Ok((listed, more.transpose()?))
         })?;
         if let Some(verdicts) = self.verdicts {
-            verdicts.write(&ids, self.cut_short)?;
+            let mut premises = self.catalogue.iter().zip(&checks).filter(|(check, _)| self.premises.contains(&check.key));
+            verdicts.write(&ids, self.cut_short || premises.any(|(_, result)| result.status != Status::Passed))?;
         }
         let work = session.work();
         Ok(Report {

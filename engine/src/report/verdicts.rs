@@ -37,8 +37,8 @@ impl Verdicts {
         self.entries.extend([(subject.to_owned(), if failed { Entry::Failed(check) } else { Entry::Unchecked(check) })])
     }
 
-    /// One row for each name, in their order. If the audit was `cut_short`, no subject has been through every check.
-    pub(super) fn write(mut self, ids: &BTreeMap<CheckId, &'static str>, cut_short: bool) -> Result<()> {
+    /// One row for each name, in their order. If `unproven`, none is valid.
+    pub(super) fn write(mut self, ids: &BTreeMap<CheckId, &'static str>, unproven: bool) -> Result<()> {
         self.entries.drain(|sorted| {
             for (name, entries) in &sorted.dedup().chunk_by(|(name, _)| name.clone()) {
                 let mut row = Row { name, ..Row::default() };
@@ -51,7 +51,7 @@ impl Verdicts {
                 }
                 row.verdict = match () {
                     () if !row.failed.is_empty() => "invalid",
-                    () if cut_short || row.state.is_none() || !row.unchecked.is_empty() => "incomplete",
+                    () if unproven || row.state.is_none() || !row.unchecked.is_empty() => "incomplete",
                     () => "valid",
                 };
                 self.writer.push(row)?;

@@ -11,6 +11,11 @@ use crate::table::{ByteBuf, Cell, Element, Word, cells, table};
 /// The largest file about one ballot: some 4,000 selections in the wordiest dialect.
 pub const MAX_BALLOT_BYTES: u64 = 32 << 20;
 
+/// Less than twice the text of a real branch, which has two numbers of 43 characters or more.
+const BRANCH_ROOM: usize = 192;
+
+pub(super) const EMPTY_CONTEST: &str = "a contest has no selections";
+
 table! {
     /// A field that a dialect lacks is null.
     Ballot, Ballots {
@@ -245,7 +250,10 @@ impl Numbers {
             data_c2: data.as_ref().map(|data| data.c2),
             data_c1: data.as_ref().map(|data| data.c1.clone()),
             data_c0: data.map(|data| data.c0),
-            selections: json.field(selections, |list| list.items(|json| self.selection(json)))?,
+            selections: json.field(selections, |list| match list.items(|json| self.selection(json))? {
+                selections if selections.is_empty() => Err(Flaw::new(EMPTY_CONTEST)),
+                selections => Ok(selections),
+            })?,
         })
     }
 
@@ -274,6 +282,7 @@ impl Numbers {
     }
 
     fn branch(&self, json: &Json, value: u32, [a, b, challenge, response]: [&str; 4]) -> Read<Branch> {
+        self.take_room(BRANCH_ROOM)?;
         Ok(Branch {
             value,
             a: self.commitment(json, a)?,

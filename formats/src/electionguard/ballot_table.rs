@@ -5,10 +5,14 @@
 use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_schema::Field;
 
-use super::{Ballot, Ballots, Generation, State, Syntax};
+use super::ballot::EMPTY_CONTEST;
+use super::{Ballot, Ballots, Generation, Part, State, Syntax, classify};
 use crate::json::{Flaw, Read};
 use crate::table::{Cell, Presence, Shape};
 use crate::{Result, record_table};
+
+/// A batch is never cut into shards, so this bounds a shard's memory.
+const MAX_BATCH_BYTES: usize = 64 << 20;
 
 impl Syntax {
     fn shape(self) -> Shape {
@@ -40,8 +44,16 @@ impl Syntax {
     /// The paths and ballots of a member that is a batch of a table. If they are not well formed, no conversion wrote
     /// them, and the table is refused.
     pub fn ballot_rows(self, path: &str, member: &[u8]) -> Result<(StringArray, Ballots)> {
-        let read =
-            record_table::items(member).and_then(|(paths, items)| Ok((paths, Ballots::from_array(&items, self)?)));
+        let read = (|| {
+            if member.len() > MAX_BATCH_BYTES {
+                return Err(Flaw::new(format_args!("it exceeds {} MiB; write smaller batches", MAX_BATCH_BYTES >> 20)));
+            }
+            let (paths, items) = record_table::items(member)?;
+            if !paths.iter().all(|path| matches!(path.and_then(classify), Some(("", Part::Ballot)))) {
+                return Err(Flaw::new("a row has a ballot, but not a ballot's path"));
+            }
+            Ok((paths, Ballots::from_array(&items, self)?))
+        })();
         read.map_err(|flaw| flaw.in_file(&format!("batch {}", path.trim_start_matches(record_table::ROWS_PREFIX))))
     }
 }
@@ -54,10 +66,19 @@ impl Ballots {
     fn from_array(array: &dyn Array, syntax: Syntax) -> Read<Self> {
         let ballots = Ballot::from_array(array, &syntax.shape())?;
         let last = if syntax.dialect.generation() == Generation::V1_91 { State::Discarded } else { State::Challenged };
-        match ballots.state.values().iter().all(|state| (State::Cast as u32..=last as u32).contains(state)) {
-            true => Ok(ballots),
-            false => Err(Flaw::new("a ballot is neither cast nor challenged")),
+        if !ballots.state.values().iter().all(|state| (State::Cast as u32..=last as u32).contains(state)) {
+            return Err(Flaw::new("a ballot is neither cast nor challenged"));
         }
+        let contests = &ballots.contests.items;
+        for row in 0..contests.selections.rows() {
+            let data = [contests.data_c0.is_valid(row), contests.data_c1.is_valid(row), contests.data_c2.is_valid(row)];
+            if contests.selections.of(row).is_empty() {
+                return Err(Flaw::new(EMPTY_CONTEST));
+            } else if data != [data[0]; 3] || contests.alpha.is_valid(row) != contests.beta.is_valid(row) {
+                return Err(Flaw::new("a contest has only a part of its data or of its total"));
+            }
+        }
+        Ok(ballots)
     }
 
     /// # Panics

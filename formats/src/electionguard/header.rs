@@ -8,7 +8,7 @@ use super::manifest::{Manifest, Wording};
 use super::numbers::Numbers;
 use super::{Constants, Dialect, Generation, MAX_VALUES, Part, Syntax, unsupported};
 use crate::Result;
-use crate::json::{Flaw, Json, Read};
+use crate::json::{Flaw, Json, MAX_LABEL_BYTES, Read};
 use crate::table::{Element, Word};
 
 /// The most guardians, and so the largest quorum. The work of checking recovered shares grows with its cube.
@@ -192,6 +192,12 @@ impl HeaderFiles {
     }
 }
 
+/// It is hashed again for each ballot of a chain.
+fn short_baux0(bytes: Vec<u8>) -> Read<Vec<u8>> {
+    let too_long = || Flaw::new(format_args!("it is longer than the limit of {MAX_LABEL_BYTES} bytes"));
+    if bytes.len() > MAX_LABEL_BYTES { Err(too_long()) } else { Ok(bytes) }
+}
+
 /// A number of guardians.
 fn count(json: &Json) -> Read<u32> {
     match json.integer()? {
@@ -230,7 +236,7 @@ impl Numbers {
             parameter_hash: Some(self.word_at(json, "parameter_base_hash")?),
             version: constants.version.clone().map_or_else(|| json.field("config_version", Json::label), Ok)?,
             chained: json.field("chain_confirmation_codes", Json::flag)?,
-            baux0: json.optional("baux0", baux0)?.unwrap_or_default(),
+            baux0: json.optional("baux0", |json| baux0(json).and_then(short_baux0))?.unwrap_or_default(),
         })
     }
 

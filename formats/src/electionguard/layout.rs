@@ -21,7 +21,7 @@ pub enum Part {
     Rows,
     /// The decryption of a challenged ballot.
     Opened,
-    /// A file among the ballots that is not JSON.
+    /// A file among the ballots that is not named like one.
     Stray,
 }
 
@@ -60,13 +60,11 @@ pub fn classify(path: &str) -> Option<(&str, Part)> {
         return Some(("", Part::Rows));
     }
     let name = path.rsplit('/').next()?;
-    if name.starts_with("._") || name == ".DS_Store" {
-        return None;
-    }
     let known = |table: &[(&str, Part)], name: &str| {
         table.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, part)| part)
     };
-    let is_json = name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("json"));
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_json = extension.eq_ignore_ascii_case("json") && !is_litter(name);
     let folders = &path[..path.len() - name.len()];
     let mut start = 0;
     for folder in folders.split_terminator('/') {
@@ -83,8 +81,13 @@ pub fn classify(path: &str) -> Option<(&str, Part)> {
         };
         return Some((&path[..start], part));
     }
-    let protobuf = name.ends_with(".protobuf").then_some(Part::Foreign("an ElectionGuard record in protobuf"));
+    let protobuf = (extension == "protobuf" && !is_litter(name)).then_some(Part::Foreign("an ElectionGuard record in protobuf"));
     Some((folders, known(&FILES, name).or(protobuf)?))
+}
+
+/// What macOS adds to folders and archives unasked.
+pub(super) fn is_litter(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with("._") || name == ".DS_Store")
 }
 
 /// The id that writers put in the name of a ballot's file: the best name for a ballot whose file cannot be read.

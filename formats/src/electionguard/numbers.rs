@@ -21,7 +21,7 @@ pub struct Syntax {
 /// Reads the numbers of one file.
 pub(super) struct Numbers {
     pub(super) syntax: Syntax,
-    /// Bytes that the file's elements may still take. A short number is padded to full width, so without this bound a
+    /// Bytes that the file's elements and proofs may still take. A short number is padded to full width, so without this bound a
     /// file of tiny numbers would grow a hundredfold; real elements take fewer bytes than their text.
     room: Cell<usize>,
 }
@@ -31,10 +31,14 @@ impl Numbers {
         Self { syntax, room: Cell::new(2 * file_bytes + (32 << 10)) }
     }
 
+    pub(super) fn take_room(&self, bytes: usize) -> Read<()> {
+        let room = self.room.get().checked_sub(bytes);
+        room.map(|room| self.room.set(room)).ok_or_else(|| Flaw::new("far too many of its numbers are tiny"))
+    }
+
     pub(super) fn element(&self, json: &Json) -> Read<Element> {
         let width = self.syntax.element_bytes;
-        let room = self.room.get().checked_sub(width);
-        self.room.set(room.ok_or_else(|| Flaw::new("far too many tiny numbers stand for group elements"))?);
+        self.take_room(width)?;
         if self.syntax.points {
             return match self.bytes(json)? {
                 bytes if bytes.len() == width => Ok(Element(bytes)),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
+use super::layout::is_litter;
 use super::{
     Chain, Coefficients, Device, EncryptedTally, Generation, Header, HeaderFiles, MAX_BALLOT_BYTES, Opening, Part,
     classify,
@@ -33,6 +34,8 @@ pub struct Trailer {
     pub chains: Vec<Chain>,
     /// How many files look as if they belonged to a record but were not read, and the first by name.
     pub ignored: Option<(u64, String)>,
+    /// The same for files among the ballots that hold a JSON object, but were not taken for ballots.
+    pub misplaced: Option<(u64, String)>,
     /// A file of the header came after the header had seemed complete. The pass stopped there, and the record must be
     /// found again with [`Search::Thorough`].
     pub late_header: bool,
@@ -61,6 +64,15 @@ impl Budget {
         let bytes = member.read()?.into_owned();
         source.note(&member.path, Sha256::digest(&bytes).into())?;
         Ok(bytes)
+    }
+}
+
+/// Adds to a count of files, keeping the first by name.
+fn tell(files: &mut Option<(u64, String)>, more: u64, name: &str) {
+    let (count, first) = files.get_or_insert_with(|| (0, name.to_owned()));
+    *count += more;
+    if name < first.as_str() {
+        *first = name.to_owned();
     }
 }
 
@@ -100,9 +112,14 @@ impl<'s> Record<'s> {
         Ok(Some(Self { source, header: files.read()?, root, files }))
     }
 
+    /// The folder that holds the record: empty, or ending in `/`.
+    pub fn root(&self) -> &str {
+        &self.root
+    }
+
     /// A table's rows count wherever its files say that the record is.
     fn holds(&self, folder: &str, part: Part) -> bool {
-        part == Part::Rows || folder == self.root && part != Part::Stray
+        part == Part::Rows || folder == self.root
     }
 
     pub fn header_files(&self) -> impl Iterator<Item = Member> + Send {
@@ -122,14 +139,8 @@ impl<'s> Record<'s> {
         let mut members = self.source.scan(move |path| {
             let Some((folder, part)) = classify(path) else { return false };
             let wanted = part == Part::Constants || self.holds(folder, part);
-            if !wanted {
-                let mut seen = seen.lock().expect("nothing panics under the lock");
-                let name = path.strip_prefix(&self.root).unwrap_or(path);
-                let (count, first) = seen.get_or_insert_with(|| (0, name.to_owned()));
-                *count += 1;
-                if name < first.as_str() {
-                    *first = name.to_owned();
-                }
+            if !wanted && !is_litter(path) {
+                tell(&mut seen.lock().expect("nothing panics under the lock"), 1, self.relative(path));
             }
             wanted && !matches!(part, Part::Foreign(_))
         });
@@ -140,9 +151,15 @@ impl<'s> Record<'s> {
                     return Some(found);
                 }
             }
-            trailer.ignored = ignored.lock().expect("nothing panics under the lock").clone();
+            if let Some((count, first)) = ignored.lock().expect("nothing panics under the lock").take() {
+                tell(&mut trailer.ignored, count, &first);
+            }
             None
         })
+    }
+
+    fn relative<'p>(&self, path: &'p str) -> &'p str {
+        path.strip_prefix(&self.root).unwrap_or(path)
     }
 
     /// Returns the member if it is about one ballot.
@@ -171,6 +188,17 @@ impl<'s> Record<'s> {
             }
             Part::Chain if self.header.context.chained => {
                 trailer.chains.push(syntax.chain(&read()?).map_err(in_file)?);
+                false
+            }
+            Part::Stray | Part::Chain => {
+                let bytes = member.read()?;
+                self.source.note(path, Sha256::digest(&bytes).into())?;
+                // In any encoding, only a byte-order mark, zeros and white space can come before the brace.
+                match bytes.iter().find(|byte| byte.is_ascii_graphic()) {
+                    Some(b'{') => tell(&mut trailer.misplaced, 1, self.relative(path)),
+                    _ if is_litter(path) => {}
+                    _ => tell(&mut trailer.ignored, 1, self.relative(path)),
+                }
                 false
             }
             // Reading it again shows that it has not changed since the header was read.

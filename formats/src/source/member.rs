@@ -87,13 +87,16 @@ impl Member {
         }
     }
 
-    /// Identifies the file that [`read`](Member::read) would read on this machine, if it reads one.
+    /// Identifies the file that [`read`](Member::read) would read on this machine, if it reads one and may.
     pub fn origin(&self) -> Result<Option<Origin>> {
         let (Content::File(file) | Content::Zip { archive: file, .. } | Content::Range { file, .. }) = &self.content
         else {
             return Ok(None);
         };
         let found = std::fs::symlink_metadata(file.path()).map_err(|error| Error::io(&self.path, error))?;
+        if found.is_file() {
+            std::fs::File::open(file.path()).map_err(|error| Error::io(&self.path, error))?;
+        }
         let (modified, changed) = ((found.mtime(), found.mtime_nsec()), (found.ctime(), found.ctime_nsec()));
         Ok(Some(Origin { inode: found.ino(), len: found.len(), modified, changed }))
     }

@@ -18,9 +18,11 @@ def start(self, build, options):
 
 
 def run(self, task, shard):
-    """Dies with a shard that has a file named poison. Holds shards of ballots while the test wants it to."""
+    """Dies with a shard that has a file named poison, and hangs with opium. Holds shards of ballots while the test wants it to."""
     if b"poison" in shard:
         os._exit(1)
+    if b"opium" in shard:
+        time.sleep(1000)
     while b"submitted_ballots" in shard and (CONTROL / "hold").exists():
         (CONTROL / f"holding-{os.environ['TEST_NODE']}-{os.getpid()}").touch()
         time.sleep(0.02)

@@ -204,7 +204,7 @@ impl<'a> Authority<'a> {
     ) -> (Ballot, Plaintext) {
         let described = self.manifest.contests.iter().zip(&self.descriptions);
         let (contests, votes): (Vec<Contest>, _) =
-            described.map(|(contest, hash)| self.contest(contest, *hash, rng, powers)).unzip();
+            described.map(|(contest, hash)| self.contest(contest, *hash, state, rng, powers)).unzip();
         let election = if self.is_v1() { self.context.manifest_hash } else { self.context.extended_hash };
         let hashes: Vec<Word> = contests.iter().map(|contest| contest.hash).collect();
         let hash = self.transcript().ballot_hash(&id, &election, &hashes, &[]);
@@ -228,6 +228,7 @@ impl<'a> Authority<'a> {
         &self,
         contest: &manifest::Contest,
         description_hash: Option<Word>,
+        state: State,
         rng: &mut Rng,
         powers: &mut Powers,
     ) -> (Contest, Vec<Vote>) {
@@ -261,8 +262,8 @@ impl<'a> Authority<'a> {
         let (total, values) = (self.encrypt(&sum, powers), if self.is_v1() { limit..=limit } else { 0..=limit });
         let hashed: Vec<_> = selections.iter().map(|s| ([&s.alpha[..], &s.beta[..]], s.hash)).collect();
         let (id, order) = (contest.object_id.clone(), contest.sequence_order);
-        // Contest data is opaque to an audit, so noise of the usual size stands in for it.
-        let has_data = !self.is_v1();
+        // A cast ballot's contest data is opaque to an audit, so noise of the usual size stands in for it.
+        let has_data = !self.is_v1() && state == State::Cast;
         let contest = Contest {
             hash: self.transcript().contest_hash(&id, order, &description_hash.unwrap_or_default(), &hashed),
             proof: self.prove((Claim::Limit, values), (&sum, &total), rng, powers),
