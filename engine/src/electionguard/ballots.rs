@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use arrow_array::Array;
 use itertools::Itertools;
 use proofmill_formats::electionguard::{
-    Ballot, Ballots, Ciphertext, ContestData, Generation, Opening, Part, SealedContest, SealedSelection, State, Unreadable,
-    classify,
+    Ballot, Ballots, Ciphertext, ContestData, Generation, Opening, Part, SealedContest, SealedSelection, State,
+    Unreadable, classify,
 };
 use proofmill_formats::table::{Element, Word, stated};
 use rayon::prelude::*;

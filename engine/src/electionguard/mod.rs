@@ -74,9 +74,11 @@ fn run_stages(record: &Record, source: &Source, session: &Session, audit: &mut A
     let (mut trailer, mut ledger) = (Trailer::default(), Ledger::default());
     let mut files = record.ballot_files(&mut trailer);
     match &election {
-        Some(election) => session.run_on_files(BallotStage(Cow::Borrowed(election)), (source, record.root()), files, |partial| {
-            ledger.merge(partial, &election.setting.group, audit)
-        })?,
+        Some(election) => {
+            session.run_on_files(BallotStage(Cow::Borrowed(election)), (source, record.root()), files, |partial| {
+                ledger.merge(partial, &election.setting.group, audit)
+            })?
+        }
         None => files.try_for_each(|file| file.map(drop)).map(|()| drop(files))?,
     }
     if trailer.late_header {

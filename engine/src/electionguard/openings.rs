@@ -68,7 +68,8 @@ fn state<'a>(case: &'a Case, decryptions: &mut Decryptions<'a>, findings: &mut F
     let ciphertexts_of = |sealed: &'a SealedContest| -> BTreeMap<&str, _> {
         sealed.selections.iter().map(|sealed| (&*sealed.id, &sealed.ciphertext)).collect()
     };
-    let contests = BTreeMap::from_iter(case.sealed.iter().map(|sealed| (&*sealed.id, (sealed, ciphertexts_of(sealed)))));
+    let contests =
+        BTreeMap::from_iter(case.sealed.iter().map(|sealed| (&*sealed.id, (sealed, ciphertexts_of(sealed)))));
     for contest in &case.opening.contests {
         let (item, found) = (name.part(&contest.id), contests.get(&*contest.id));
         let sealed = found.map(|&(sealed, _)| sealed);

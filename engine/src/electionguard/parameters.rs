@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use proofmill_formats::electionguard::{Generation, Header};
 use proofmill_formats::electionguard::manifest::Manifest;
+use proofmill_formats::electionguard::{Generation, Header};
 use proofmill_kernels::Group;
 
 use super::checks::*;

@@ -149,7 +149,9 @@ impl Session {
         let task = Task::new(stage, if self.options.exact { Method::Exact } else { Method::Batched })?;
         self.executor.execute(&task, shard_bytes, &mut plan, &mut |done| {
             if let Some((source, root)) = source {
-                done.members.iter().try_for_each(|member| source.note(&format!("{root}{}", member.path), member.sha256))?;
+                done.members
+                    .iter()
+                    .try_for_each(|member| source.note(&format!("{root}{}", member.path), member.sha256))?;
             }
             let partial = postcard::from_bytes(&done.partial)?;
             let items = S::items(&partial).unwrap_or(done.members.len());

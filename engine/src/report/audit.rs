@@ -138,7 +138,8 @@ impl Audit {
             Ok((listed, more.transpose()?))
         })?;
         if let Some(verdicts) = self.verdicts {
-            let mut premises = self.catalogue.iter().zip(&checks).filter(|(check, _)| self.premises.contains(&check.key));
+            let mut premises =
+                self.catalogue.iter().zip(&checks).filter(|(check, _)| self.premises.contains(&check.key));
             verdicts.write(&ids, self.cut_short || premises.any(|(_, result)| result.status != Status::Passed))?;
         }
         let work = session.work();

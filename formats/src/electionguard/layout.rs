@@ -81,7 +81,8 @@ pub fn classify(path: &str) -> Option<(&str, Part)> {
         };
         return Some((&path[..start], part));
     }
-    let protobuf = (extension == "protobuf" && !is_litter(name)).then_some(Part::Foreign("an ElectionGuard record in protobuf"));
+    let protobuf =
+        (extension == "protobuf" && !is_litter(name)).then_some(Part::Foreign("an ElectionGuard record in protobuf"));
     Some((folders, known(&FILES, name).or(protobuf)?))
 }
 
