@@ -18,7 +18,7 @@ def start(self, build, options):
 
 
 def run(self, task, shard):
-    """Dies with a shard that has a file named poison, and hangs with opium. Holds shards of ballots while the test wants it to."""
+    """Dies with a file named poison, and hangs with opium. Holds shards of ballots while the test wants it to."""
     if b"poison" in shard:
         os._exit(1)
     if b"opium" in shard:
