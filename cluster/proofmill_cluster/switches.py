@@ -19,7 +19,13 @@ QUIET = {
 }
 
 # Ray's own patience with a head that does not answer is minutes.
-PROMPT = {"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_gcs_server_request_timeout_seconds": "10"}
+PROMPT = {
+    "RAY_NUM_REDIS_GET_RETRIES": "1",
+    "RAY_nums_py_gcs_reconnect_retry": "1",
+    "RAY_py_gcs_connect_timeout_s": "5",
+    "RAY_gcs_rpc_server_connect_timeout_s": "3",
+    "RAY_gcs_server_request_timeout_seconds": "10",
+}
 
 
 def private(home: Path) -> dict[str, str]:

@@ -176,7 +176,7 @@ def test_worker_of_another_version_is_refused(cluster, on_ray, tampered, expecte
 
 def test_cluster_that_cannot_be_joined(cluster, election):
     wrong = refusal("verify", election, "--ray", cluster.address, env={"RAY_AUTH_TOKEN": "0" * 64})
-    assert "refused the token" in wrong
+    assert "is missing or wrong" in wrong
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{ours.getsockname()[1]}"

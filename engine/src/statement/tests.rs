@@ -9,7 +9,6 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::Error;
 
 /// A group of 512 bits with an order of 160 bits, in which 6 divides the cofactor; and an element of order 3.
 static SMALL: LazyLock<(Group, Vec<u8>)> = LazyLock::new(|| {
