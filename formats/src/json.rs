@@ -143,6 +143,9 @@ impl<'a> Json<'a> {
         let out_of_range = |number: &dyn fmt::Debug| Flaw::new(format_args!("the number {number:?} is out of range"));
         match self {
             Json::Integer(number) => T::try_from(*number).map_err(|_| out_of_range(number)),
+            Json::Other(number) if (0.0..1e15).contains(number) => {
+                Err(Flaw::new(format_args!("expected a whole number without a point, found {number:?}")))
+            }
             Json::Other(number) => Err(out_of_range(number)),
             _ => self.expected("a whole number"),
         }

@@ -8,6 +8,8 @@ use crate::{Column, Exponents, Kernels, Result, Row};
 
 /// A table holds at most this many bytes of encoded elements.
 const TABLE_BYTES: usize = 48 << 20;
+/// One more base, and all tables are dropped.
+const MOST_TABLES: usize = 32;
 
 /// The tables of one [`Kernels`], by the base's encoding.
 #[derive(Default)]
@@ -47,6 +49,9 @@ impl Kernels {
         // The lock is not held while building: this thread may meanwhile be given work that needs the cache.
         let width = {
             let mut cache = cache();
+            if cache.len() >= MOST_TABLES && !cache.contains_key(base) {
+                cache.clear();
+            }
             let usage = cache.entry(base.to_vec()).or_default();
             usage.powers += powers;
             let cost = |&width: &usize| rows(width) + usage.powers * bits.div_ceil(width);

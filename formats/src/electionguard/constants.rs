@@ -68,6 +68,9 @@ impl Constants {
             let (p, q, cofactor) = (number(&["primeModulus"])?, number(&["order"])?, number(&["h"])?);
             return Ok(Self { p, q, cofactor, generator, version });
         }
+        if fields.get(&["primeModulus"])?.is_some() {
+            return Err(Flaw::new("the constants are a curve's, but \"type\" is not \"EllipticCurve\""));
+        }
         let (p, q) = (number(&["large_prime", "largePrime"])?, number(&["small_prime", "smallPrime"])?);
         let (cofactor, generator) = (number(&["cofactor"])?, Generator::Residue(number(&["generator"])?));
         Ok(Self { p, q, cofactor, generator, version })

@@ -213,13 +213,15 @@ impl Writer {
             }
             Writer::EgkEc => {
                 let c1 = contest.data_c1.as_deref().map_or(&[][..], Vec::as_slice);
-                let json = json!({
-                    "contest_id": contest.id, "sequence_order": contest.order,
-                    "contest_hash": self.number(&contest.hash), "proof": self.range_proof(&contest.proof),
-                    "encrypted_contest_data": {
-                        "c0": self.optional(contest.data_c0.as_deref()), "c1": BASE64_STANDARD.encode(c1),
+                let data = contest.data_c0.as_ref().map(|c0| {
+                    json!({
+                        "c0": self.number(c0), "c1": BASE64_STANDARD.encode(c1),
                         "c2": self.hash(&contest.data_c2), "numBytes": c1.len(),
-                    },
+                    })
+                });
+                let json = json!({
+                    "contest_id": contest.id, "sequence_order": contest.order, "encrypted_contest_data": data,
+                    "contest_hash": self.number(&contest.hash), "proof": self.range_proof(&contest.proof),
                 });
                 ("selections", json)
             }
