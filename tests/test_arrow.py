@@ -1,12 +1,15 @@
 """The kernels and the equations on Arrow columns."""
 
+import hashlib
 import json
 import os
 import random
 import re
 import signal
+import struct
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import gmpy2
 import polars as pl
@@ -252,6 +255,32 @@ def test_equations_that_would_prove_nothing_are_refused(p256):
         with pytest.raises(InputError, match=message):
             p256.check(table, [x == other])
     assert not p256.check({"x": pa.array([bytes(33)])}, [x == x])
+
+
+def test_bytes_cannot_move_between_the_parts_of_a_digest(p256):
+    number = int.from_bytes(hashlib.sha256(b"abc").digest(), "big")
+    table = pa.table({"x": ["ab", "a"], "y": ["c", "bc"]})
+    assert p256.check(table, [digest("sha256", ("x", 2), "y") == number]).valid.to_list() == [True, False]
+    with pytest.raises(UsageError, match="only one part of any length"):
+        p256.check(table, [digest("sha256", "x", "y") == number])
+
+
+def test_columns_that_would_be_misread_are_refused(p256):
+    offsets = bytearray(struct.pack("<3i", 0, 3, 7))
+    wild = pa.Array.from_buffers(pa.binary(), 2, [None, pa.py_buffer(offsets), pa.py_buffer(bytes(7))])
+    offsets[4:8] = struct.pack("<i", 0x7FFF0000)
+    capsule = pa.chunked_array([[1]]).__arrow_c_stream__()
+    spent = SimpleNamespace(__arrow_c_stream__=lambda requested_schema=None: capsule)
+    pa.chunked_array(spent)
+    for column, why in (wild, "ffset"), (pl.Series([2**100], dtype=pl.Object), "Python objects"), (spent, "already"):
+        with pytest.raises(InputError, match=why):
+            p256.fixed_power(column)
+    assert len(p256.fixed_power(pl.Series([]))) == 0
+
+
+def test_forked_process_is_told_to_make_its_own_group():
+    fork = "import os, proofmill as p; g = p.Group('p256'); os.fork() or g.contains(p.Array.from_bytes(b'', 33))"
+    assert "after a fork" in subprocess.run([sys.executable, "-c", fork], capture_output=True, text=True).stderr
 
 
 def test_group_works_on_after_ctrl_c():

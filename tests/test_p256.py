@@ -53,7 +53,9 @@ def test_bad_point_fails_its_ballot(flaw, record):
 
 @pytest.mark.parametrize("name", ["a", "b", "primeModulus", "order", "g.x", "g.y", "h"])
 def test_each_constant_is_pinned(name, record):
-    edit_json(record / "constants.json", lambda file: file["constants"].update({name: file["constants"][name][:-1] + "0"}))
+    edit_json(
+        record / "constants.json", lambda file: file["constants"].update({name: file["constants"][name][:-1] + "0"})
+    )
     (failure,) = proofmill.verify(record).failures
     assert (failure.check, f"value: {name};" in failure.reason) == ("1.B-E", True)
 

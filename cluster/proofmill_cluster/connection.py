@@ -50,7 +50,9 @@ def join(address: str) -> None:
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except AuthenticationError as error:
         remedy = "Put its token in RAY_AUTH_TOKEN, or if it has none set RAY_AUTH_MODE=disabled"
-        raise proofmill.UsageError(f"the token for the Ray cluster at {address} is missing or wrong. {remedy}") from error
+        raise proofmill.UsageError(
+            f"the token for the Ray cluster at {address} is missing or wrong. {remedy}"
+        ) from error
     except (ConnectionError, RuntimeError) as error:
         remedy = "This machine must be one of its nodes, with the same token, TLS settings, Ray and Python"
         why = cause(error.__cause__ or error).rstrip(".")

@@ -14,7 +14,8 @@ from proofmill.errors import UsageError
 Algorithm = Literal["sha256", "sha384", "sha512"]
 _Named = str | bytes
 """A column's name, or a constant."""
-_Variable = str | tuple[Algorithm, tuple[_Named, ...]]
+_Part = _Named | tuple[str, int]
+_Variable = str | tuple[Algorithm, tuple[_Part, ...]]
 """A column of scalars, or a digest."""
 _T = TypeVar("_T", bound=Hashable)
 
@@ -23,7 +24,11 @@ class Scalar:
     """A polynomial in columns and digests, modulo the group's order."""
 
     def __init__(self, terms: Sequence[tuple[int, tuple[_Variable, ...]]]) -> None:
-        self._terms = tuple(terms)
+        # A term whose coefficient is zero stays, so that its columns are still checked.
+        merged: dict[tuple[_Variable, ...], int] = defaultdict(int)
+        for coefficient, factors in terms:
+            merged[tuple(sorted(factors, key=repr))] += coefficient
+        self._terms = tuple((coefficient, factors) for factors, coefficient in merged.items())
 
     @staticmethod
     def _of(value: "Scalar | int") -> "Scalar":
@@ -89,13 +94,16 @@ def element(column_or_constant: _Named) -> Element:
 
 
 def scalar(column: str) -> Scalar:
+    if not isinstance(column, str):
+        raise TypeError("scalar() takes a column's name; a constant is a plain integer")
     return Scalar([(1, (column,))])
 
 
-def digest(algorithm: Algorithm, *parts: _Named) -> Scalar:
+def digest(algorithm: Algorithm, *parts: _Part) -> Scalar:
     """The hash of the parts, with nothing between them, as a number modulo the order: a challenge.
 
-    A `str` is a column's name, and `bytes` are a constant.
+    A part is a column's name, a name with the length that its values must have, or a constant (`bytes`). Only one
+    may have any length: with two, bytes could be moved from one to the other. A column of elements has its group's.
     """
     return Scalar([(1, ((algorithm, parts),))])
 
@@ -115,7 +123,7 @@ class Relation:
         self._variables: dict[_Variable, int] = {}
         sides = [equation._neutral for equation in equations]
         bases = dict.fromkeys(base for side in sides if isinstance(side, Element) for base, _ in side._powers)
-        names = [base for base in bases if isinstance(base, str)]
+        self._element_columns = names = [base for base in bases if isinstance(base, str)]
         constants = [base for base in bases | {identity: None} if not isinstance(base, str)]
         self._bases = {base: index for index, base in enumerate([*names, *constants])}
         self._fields: dict[str, Any] = {
@@ -147,7 +155,16 @@ class Relation:
         return {"product": [self._bases[self._identity if left is None else left], right]}
 
     def _variable(self, variable: _Variable) -> dict[str, Any]:
-        def part(named: _Named) -> dict[str, Any]:
-            return {"column": _place(self.columns, named)} if isinstance(named, str) else {"constant": named.hex()}
+        if isinstance(variable, str):
+            return {"column": _place(self.columns, variable)}
+        algorithm, parts = variable
+        if len(loose := [p for p in parts if isinstance(p, str) and p not in self._element_columns]) > 1:
+            raise UsageError(f'a digest may have only one part of any length: give one, as in ("{loose[0]}", 32)')
 
-        return part(variable) if isinstance(variable, str) else {"digest": [variable[0], [*map(part, variable[1])]]}
+        def part(named: _Part) -> dict[str, Any]:
+            if isinstance(named, bytes):
+                return {"constant": named.hex()}
+            name, length = (named, None) if isinstance(named, str) else named
+            return {"column": [_place(self.columns, name), length]}
+
+        return {"digest": [algorithm, [*map(part, parts)]]}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
-use arrow_array::{Array as _, ArrayRef, FixedSizeBinaryArray, make_array};
+use arrow_array::{Array as _, ArrayRef, FixedSizeBinaryArray, make_array, new_null_array};
 use arrow_schema::{ArrowError, DataType, Field};
 use proofmill_engine::columns::Input;
 use pyo3::exceptions::PyTypeError;
@@ -30,15 +30,26 @@ fn content<T>(capsule: &Bound<PyCapsule>, name: &CStr) -> PyResult<*mut T> {
     Ok(capsule.pointer_checked(Some(name))?.as_ptr().cast())
 }
 
+/// The buffers may come straight from an opponent's file, so every offset and view is checked.
 fn chunk(array: FFI_ArrowArray, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
+    if array.is_released() {
+        return Err(ArrowError::CDataInterface("the array has already been taken".to_owned()));
+    } else if *data_type == DataType::Null {
+        return Ok(new_null_array(data_type, array.len()));
+    }
     // SAFETY: the exporter vouches that the array follows the C data interface and has the type of its schema.
-    Ok(make_array(unsafe { from_ffi_and_data_type(array, data_type.clone()) }?))
+    let data = unsafe { from_ffi_and_data_type(array, data_type.clone()) }?;
+    data.validate_full().map(|()| make_array(data))
 }
 
 /// Takes anything that has `__arrow_c_stream__` or `__arrow_c_array__`.
 pub fn import(column: &Bound<PyAny>, name: &str) -> PyResult<Input> {
     let unreadable = |cause: &dyn std::fmt::Display| InputError::new_err(format!("column \"{name}\": {cause}"));
     let type_of = |schema: &FFI_ArrowSchema| DataType::try_from(schema).map_err(|error| unreadable(&error));
+    // Polars exports such a column as the objects' addresses, with nothing to tell them from binary values.
+    if column.getattr_opt("dtype")?.is_some_and(|dtype| dtype.to_string() == "Object") {
+        return Err(unreadable(&"it holds Python objects; give large integers as bytes"));
+    }
     if column.hasattr("__arrow_c_array__")? {
         let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
             column.call_method0("__arrow_c_array__")?.extract()?;
@@ -56,8 +67,12 @@ pub fn import(column: &Bound<PyAny>, name: &str) -> PyResult<Input> {
     let stream: *mut Stream = content(&capsule, c"arrow_array_stream")?;
     let succeed =
         |status| if status == 0 { Ok(()) } else { Err(unreadable(&format_args!("its stream failed ({status})"))) };
+    // SAFETY: a capsule with this name holds a stream. If that is live, the capsule releases it when it is dropped.
+    if unsafe { (*stream).release }.is_none() {
+        return Err(unreadable(&"its stream has already been read"));
+    }
     let mut schema = FFI_ArrowSchema::empty();
-    // SAFETY: a capsule with this name holds a live stream, which it releases when it is dropped.
+    // SAFETY: the stream is live.
     succeed(unsafe { ((*stream).get_schema)(stream, &mut schema) })?;
     let (data_type, mut chunks) = (type_of(&schema)?, Vec::new());
     loop {

@@ -15,6 +15,8 @@ struct Shared {
     monitor: Arc<Monitor>,
     /// Calls take turns: each uses all the threads, and an interrupt is meant for one.
     turn: Mutex<()>,
+    /// A forked process has none of the threads.
+    process: u32,
 }
 
 impl Shared {
@@ -23,6 +25,9 @@ impl Shared {
         py: Python,
         work: impl FnOnce(&Workbench) -> proofmill_engine::Result<T> + Send,
     ) -> PyResult<T> {
+        if self.process != std::process::id() {
+            return Err(UsageError::new_err("a Group cannot be used after a fork: make one in each process"));
+        }
         let _turn = pyo3::sync::MutexExt::lock_py_attached(&self.turn, py);
         self.monitor.resume();
         supervise(py, &self.monitor, None, || pause(py), |_| work(&self.workbench))
@@ -42,7 +47,12 @@ impl Group {
         let monitor = Arc::new(Monitor::default());
         let open =
             || Workbench::new(&from_json(choice)?, from_json(byte_order)?, &from_json(options)?, monitor.stop_flag());
-        Ok(Self(Arc::new(Shared { workbench: py.detach(open).map_err(raise)?, monitor, turn: Mutex::default() })))
+        Ok(Self(Arc::new(Shared {
+            workbench: py.detach(open).map_err(raise)?,
+            monitor,
+            turn: Mutex::default(),
+            process: std::process::id(),
+        })))
     }
 
     fn facts(&self) -> (Vec<u8>, Vec<u8>, Vec<u8>, String) {

@@ -22,6 +22,7 @@ const SCALAR_ROWS: usize = 1 << 12;
 /// Members of the group, on the device.
 pub struct Validated {
     name: String,
+    device: String,
     tiles: Vec<Column>,
 }
 
@@ -45,9 +46,13 @@ impl Workbench {
         let width = self.group.element_bytes();
         input.expect(Role::Element, width)?;
         self.on_device(|kernels, _| {
+            let known = [self.group.non_element(), self.group.generator()].concat();
             ranges(0..input.rows(), self.rows_in(TILE_BYTES)).try_for_each(|rows| {
                 let array = input.elements(rows.clone(), width);
                 let (column, mut member) = kernels.decode(array.value_data())?;
+                if kernels.decode(&known)?.1 != [false, true] {
+                    return Err(proofmill_kernels::Error::WrongAnswer("it no longer decodes".to_owned()).into());
+                }
                 array.nulls().into_iter().flatten().zip(&mut member).for_each(|(valid, member)| *member &= valid);
                 kernels.non_members(&column)?.into_iter().for_each(|row| member[row] = false);
                 take(rows.start, column, member)
@@ -73,7 +78,7 @@ impl Workbench {
             let row = member.iter().position(|&member| !member).map(|row| start + row);
             row.map_or(Ok(()), |row| Err(input.refuse(row, &input.element_flaw(row, self.group.element_bytes()))))
         })?;
-        Ok(Validated { name: input.name().to_owned(), tiles })
+        Ok(Validated { name: input.name().to_owned(), device: self.device(), tiles })
     }
 
     /// ∏ bases_i^scalars_i, encoded.
@@ -160,6 +165,7 @@ impl Workbench {
     }
 
     pub fn encode(&self, column: &Validated) -> Result<FixedSizeBinaryArray> {
+        self.expect_here(column)?;
         self.on_device(|kernels, _| {
             let mut encoded = Vec::with_capacity(column.rows() * self.group.element_bytes());
             for tile in &column.tiles {
@@ -169,7 +175,13 @@ impl Workbench {
         })
     }
 
+    fn expect_here(&self, Validated { name, device, .. }: &Validated) -> Result<()> {
+        let lost = || format!("column \"{name}\" was on {device}, which has failed; validate it again");
+        if *device == self.device() { Ok(()) } else { Err(proofmill_kernels::Error::Device(lost()).into()) }
+    }
+
     fn expect_scalars(&self, scalars: &Input, bases: Option<&Validated>) -> Result<()> {
+        bases.map(|bases| self.expect_here(bases)).transpose()?;
         if let Some(bases) = bases.filter(|bases| bases.rows() != scalars.rows()) {
             let (name, rows) = (scalars.name(), scalars.rows());
             return Err(Error::Column(format!(

@@ -22,8 +22,9 @@ use crate::{Error, Result};
 
 /// A statement has one source column for its constants, and one for what is planted.
 const MAX_ELEMENT_COLUMNS: usize = Row::MAX_SOURCES - 2;
-/// The elements that are judged together. Beyond so many bytes of them, batching gains little.
-const SHARD_BYTES: usize = 8 << 20;
+/// The memory of all the shards that are judged at once, and the rows beyond which batching gains little.
+const WORKING_BYTES: usize = 320 << 20;
+const SHARD_ROWS: usize = 1 << 17;
 
 /// Columns are named by their places among the inputs, and numbers are modulo q.
 #[derive(Deserialize)]
@@ -54,7 +55,8 @@ enum Algorithm {
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Part {
-    Column(usize),
+    /// With the length that each value must have, if any.
+    Column(usize, Option<usize>),
     Constant(Hex),
 }
 
@@ -85,6 +87,17 @@ impl<'de> Deserialize<'de> for Coefficient {
     }
 }
 
+impl Relation {
+    /// About the memory that judging a row takes: its elements as bytes and as limbs, and a big number for each
+    /// scalar, term and equation.
+    fn row_bytes(&self, element_bytes: usize) -> usize {
+        let terms = |equation: &Equation| if let Equation::Product(_, terms) = equation { terms.len() + 1 } else { 1 };
+        let parts = |scalar: &Scalar| if let Scalar::Digest(_, parts) = scalar { parts.len() + 1 } else { 1 };
+        let numbers = self.equations.iter().map(terms).chain(self.scalars.iter().map(parts)).sum::<usize>();
+        self.elements.len() * (3 * element_bytes + 256) + 128 * numbers
+    }
+}
+
 impl Polynomial {
     fn at(&self, scalars: &[Vec<BigUint>], row: usize, q: &BigUint) -> BigUint {
         let term = |(Coefficient(coefficient), factors): &(Coefficient, Vec<usize>)| match factors[..] {
@@ -107,9 +120,9 @@ impl Workbench {
     /// A row is valid if its elements are members, its scalars are below q, and every equation holds.
     pub fn check(&self, relation: &Relation, inputs: &[Input], method: Method) -> Result<RowVerdicts> {
         let rows = self.admit(relation, inputs)?;
-        let shard_rows = (self.rows_in(SHARD_BYTES) / relation.elements.len().max(relation.equations.len())).max(1);
+        let row_bytes = relation.row_bytes(self.group.element_bytes());
+        let shard_rows = (WORKING_BYTES / self.machine.slots() / row_bytes).clamp(1, SHARD_ROWS);
         let (mut reasons, mut warnings) = (arrow_array::builder::LargeStringBuilder::new(), BTreeSet::new());
-        // Even shards, and a small table too is worth no more than one.
         let shards = ranges(0..rows, rows.div_ceil(rows.div_ceil(shard_rows).max(1)).max(1)).collect_vec();
         for round in shards.chunks(self.machine.slots()) {
             let judge = |(slot, shard): (usize, &Range<usize>)| {
@@ -154,7 +167,7 @@ impl Workbench {
         relation.scalars.iter().try_for_each(|scalar| match scalar {
             Scalar::Column(column) => inputs[*column].expect(Role::Scalar, width),
             Scalar::Digest(_, parts) => parts.iter().try_for_each(|part| match part {
-                Part::Column(column) => inputs[*column].expect(Role::Bytes, width),
+                Part::Column(column, _) => inputs[*column].expect(Role::Bytes, width),
                 Part::Constant(_) => Ok(()),
             }),
         })?;
@@ -239,9 +252,16 @@ impl Workbench {
             Scalar::Digest(algorithm, parts) => {
                 let values = parts.iter().map(|part| match part {
                     Part::Constant(Hex(bytes)) => vec![&bytes[..]; rows.len()],
-                    Part::Column(column) => {
+                    Part::Column(column, length) => {
                         let (input, cells) = (&inputs[*column], || inputs[*column].bytes(rows.clone()));
-                        blame(input, &mut cells().map(|bytes| bytes.is_none().then_some("the value is null")));
+                        let flaw = |bytes: Option<&[u8]>| match (bytes, *length) {
+                            (None, _) => Some("the value is null"),
+                            (Some(bytes), Some(length)) if bytes.len() != length => {
+                                Some("the value has another length")
+                            }
+                            _ => None,
+                        };
+                        blame(input, &mut cells().map(flaw));
                         cells().map(Option::unwrap_or_default).collect()
                     }
                 });

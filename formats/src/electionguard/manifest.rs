@@ -130,6 +130,7 @@ impl Wording {
 fn utc<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let text = String::deserialize(deserializer)?;
     let time = DateTime::parse_from_rfc3339(&text).map(|time| time.naive_utc()).or(text.parse::<NaiveDateTime>());
-    let time = time.map_err(|_| D::Error::custom(format_args!("\"{text:.80}\" is not a time like 2026-11-03T20:00:00+01:00")))?;
+    let time = time
+        .map_err(|_| D::Error::custom(format_args!("\"{text:.80}\" is not a time like 2026-11-03T20:00:00+01:00")))?;
     Ok(time.format("%Y-%m-%dT%H:%M:%SZ").to_string())
 }
