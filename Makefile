@@ -46,7 +46,7 @@ format: .venv/dev-tools
 	$(BIN)/clang-format -i $(C_SOURCES)
 
 bench: install .venv/dev-tools
-	cargo build --release --locked --manifest-path bench/peers/Cargo.toml
+	cd bench/peers && cargo build --release --locked
 	$(BIN)/proofmill bench --peers bench/peers/target/release $(BENCH_FLAGS)
 
 wheel: .venv/build-tools

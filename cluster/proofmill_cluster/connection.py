@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 import ray
+from ray._private.node import Node
 from ray.exceptions import AuthenticationError
 
 import proofmill
@@ -12,6 +13,16 @@ import proofmill
 CONNECT_SECONDS = 5
 # Room for the shards in flight, twice over, so that nothing is spilled.
 OBJECT_STORE_BYTES = 2 << 30
+EMBEDDED = {
+    # Workers then stay in the driver's process group, and end with it.
+    "process_group_cleanup_enabled": False,
+    # Otherwise an idle worker is started for each core.
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,
+    "worker_niceness": 0,
+}
 
 
 def cause(error: BaseException) -> str:
@@ -21,6 +32,9 @@ def cause(error: BaseException) -> str:
 
 def embed(scratch: Path, threads: int | None) -> None:
     devices = proofmill.devices()
+    # Each of these starts a Python process that one machine has no use for. The first would probe for clouds.
+    for starter in "start_api_server", "start_monitor", "start_log_monitor":
+        setattr(Node, starter, lambda *_, **__: None)
     ray.init(
         address="local",
         num_cpus=threads or devices.threads,
@@ -31,8 +45,7 @@ def embed(scratch: Path, threads: int | None) -> None:
         logging_level=logging.ERROR,
         _node_ip_address="127.0.0.1",
         _node_name="embedded",
-        # Workers then stay in the driver's process group, and end with it.
-        _system_config={"process_group_cleanup_enabled": False},
+        _system_config=EMBEDDED,
         _temp_dir=str(scratch),
     )
 

@@ -116,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("--verdicts", metavar="FILE", help="write a verdict for each ballot: .parquet or .arrow")
     verify.add_argument("--checkpoint", metavar="DIR", help="keep finished shards there, and reuse those it has")
     ray_flag(verify)
-    number(verify, "--shard-bytes", None, "bytes of files in a shard (default: 10 to 64 MiB, by dialect)")
+    number(verify, "--shard-bytes", None, "bytes of files in a shard (default: 10 to 128 MiB, by dialect)")
 
     convert = command("convert", _convert, "write a record as one Arrow or Parquet table", computes=False)
     convert.add_argument("record", metavar="RECORD")

@@ -76,10 +76,10 @@ impl Stage for BallotStage<'_> {
     const UNIT: &'static str = "ballots";
     type Partial = Partial;
 
-    /// Some 7,000 selections in 1.0, where all equations are batched, and 2,000 or more where some must be solved.
+    /// Some 16,000 selections in 1.0, where all equations are batched, and 2,000 or more where some must be solved.
     fn shard_bytes(&self) -> u64 {
         match self.0.setting.generation() {
-            Generation::V1 => 64 << 20,
+            Generation::V1 => 128 << 20,
             Generation::V1_91 => 20 << 20,
             Generation::V2 => 10 << 20,
         }
