@@ -34,6 +34,7 @@ test: install wheel .venv/dev-tools
 lint: .venv/dev-tools
 	cargo fmt --check
 	cargo clippy --release --locked --workspace --all-targets -- -D warnings
+	cd bench/peers && cargo fmt --check && cargo clippy --locked -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -41,6 +42,7 @@ lint: .venv/dev-tools
 
 format: .venv/dev-tools
 	cargo fmt
+	cd bench/peers && cargo fmt
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(C_SOURCES)

@@ -1,5 +1,6 @@
 """The command line, the Python API and the wheel, as users meet them."""
 
+import dataclasses
 import json
 import os
 import pty
@@ -11,6 +12,7 @@ import threading
 import pytest
 
 import proofmill
+from proofmill import summary
 from support import COMMAND, DEMO, ROOT, report_of, run, start, substance, wait_for
 
 
@@ -22,6 +24,14 @@ def test_summary_gives_the_verdict_the_tally_and_the_ballots_at_fault(tampered):
     assert invalid.stdout.startswith("INVALID")
     assert "Tally, as claimed (not proven)" in invalid.stdout
     assert "ballot-21 / contest-1 / option-1-1: " in invalid.stdout
+
+
+def test_summary_says_when_reading_was_the_limit():
+    report = proofmill.verify(DEMO)
+    assert 0 < report.reading_seconds < report.seconds
+    for reading, said in (9.0, True), (1.0, False):
+        lines = summary.report_lines(dataclasses.replace(report, seconds=10.0, reading_seconds=reading))
+        assert any(line.startswith("Reading was the limit") for line in lines) == said
 
 
 def test_json_is_the_python_report(tampered):
