@@ -10,6 +10,9 @@ import pytest
 import proofmill
 from support import DEMO, ROOT, ballot_files, break_response, copy, edit_json
 
+# The cluster's tests change the home folder, where the Rust toolchain is found.
+AT_START = dict(os.environ)
+
 
 def pytest_configure():
     # A shell starts background jobs with this signal ignored, and the commands under test would inherit that.
@@ -28,7 +31,9 @@ def standin():
     """The environment in which a new process finds the stand-in CUDA driver."""
     if sys.platform != "linux":
         pytest.skip("CUDA is built on Linux only")
-    built = subprocess.run([ROOT / "tests/standin/build.sh"], check=True, stdout=subprocess.PIPE, text=True)
+    built = subprocess.run(
+        [ROOT / "tests/standin/build.sh"], env=AT_START, check=True, stdout=subprocess.PIPE, text=True
+    )
     return {"LD_LIBRARY_PATH": built.stdout.strip()}
 
 

@@ -29,7 +29,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { members: 50_000_000, expansion_ratio: 100, expansion_floor: 256 << 20, replay_bytes: 128 << 20 }
+        Limits { members: 200_000_000, expansion_ratio: 100, expansion_floor: 256 << 20, replay_bytes: 128 << 20 }
     }
 }
 
