@@ -74,7 +74,7 @@ def test_prime_field_powers_agree_with_gmp():
 
 
 def test_column_of_several_tiles():
-    group, rows = Group("electionguard-2.0"), 2**16 + 5
+    group, rows = Group("electionguard-2.0"), 2**17 + 4
     points = Array.from_bytes(b"".join(powers(group, [1, 2, 3]).to_pylist()) * (rows // 3), 512)
     scalars = [row % 7 for row in range(rows)]
     expected = sum(s * (row % 3 + 1) for row, s in enumerate(scalars))

@@ -14,7 +14,8 @@ use crate::{Error, Result};
 
 /// A column is decoded and kept in tiles of so many bytes, and a sum takes a few at a time. This bounds the scratch.
 const TILE_BYTES: usize = 32 << 20;
-const TILES_IN_A_SUM: usize = 8;
+const TILES_IN_A_SUM: usize = 2;
+const TILES_IN_A_GPU_SUM: usize = 16;
 /// Rows that are exponentiated together, and that one thread reads as scalars.
 const POWER_ROWS: usize = 1 << 16;
 const SCALAR_ROWS: usize = 1 << 12;
@@ -85,12 +86,12 @@ impl Workbench {
     pub fn multi_power(&self, bases: &Validated, scalars: &Input) -> Result<Vec<u8>> {
         self.expect_scalars(scalars, Some(bases))?;
         self.on_device(|kernels, device| {
-            let (mut start, mut sums) = (0, Vec::new());
-            for tiles in bases.tiles.chunks(TILES_IN_A_SUM) {
+            let (mut start, mut sums, on_gpu) = (0, Vec::new(), device.backend() == Backend::Cuda);
+            for tiles in bases.tiles.chunks(if on_gpu { TILES_IN_A_GPU_SUM } else { TILES_IN_A_SUM }) {
                 let rows = Vec::from_iter(tiles.iter().enumerate().flat_map(|(source, tile)| rows_of(source, tile)));
                 let words = self.words(scalars, start..start + rows.len())?;
                 start += rows.len();
-                sums.push(self.sum(kernels, tiles.iter().collect(), rows, words, device.backend() == Backend::Cuda)?);
+                sums.push(self.sum(kernels, tiles.iter().collect(), rows, words, on_gpu)?);
             }
             Ok(sums.into_iter().reduce(|a, b| self.group.multiply(&a, &b)).unwrap_or_else(|| self.group.identity()))
         })

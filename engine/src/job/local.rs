@@ -7,8 +7,8 @@ use std::thread;
 use super::{Executor, Machine, Merge, Plan, Task, shards};
 use crate::Result;
 
-/// The members of all running shards together. A shard needs about 2.5 times its members' size.
-const BYTES_IN_FLIGHT: u64 = 320 << 20;
+/// The members of all running shards together. A shard needs about three times its members' size.
+const BYTES_IN_FLIGHT: u64 = 256 << 20;
 
 /// Runs a few shards at once, each on all of the machine's threads. So memory does not grow with the number of cores,
 /// a single shard still uses them all, and the host parses one shard while a GPU works on another.
