@@ -22,6 +22,10 @@ pyo3::import_exception!(proofmill.errors, InputError);
 pyo3::import_exception!(proofmill.errors, ProofmillError);
 pyo3::import_exception!(proofmill.errors, UsageError);
 
+/// The system's allocator keeps what each thread has freed, so that memory would grow with the threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// How often the calling thread looks for signals and reports progress.
 const POLL: Duration = Duration::from_millis(100);
 
