@@ -20,7 +20,7 @@ from proofmill_cluster.seats import Seat, seats_of
 # A shard is given up when so many workers have died with it alone.
 MOST_DEATHS = 3
 MOST_FAILED_STARTS = 3
-# The content of the shards in flight. Descriptors do not count.
+# What the shards in flight hold in memory: their descriptors, or their content.
 BYTES_IN_FLIGHT = 1 << 30
 SURVEY_SECONDS = 1.0
 # How long the job waits with no worker, for a node that is starting or busy.

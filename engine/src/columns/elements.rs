@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::Workbench;
 use super::input::{Input, Role};
 use crate::job::{Backend, Device};
+use crate::statement::Member;
 use crate::{Error, Result};
 
 /// A column is decoded and kept in tiles of so many bytes, and a sum takes a few at a time. This bounds the scratch.
@@ -133,7 +134,7 @@ impl Workbench {
     /// base^scalars_i for each row, from a table.
     pub fn fixed_power(&self, base: &[u8], scalars: &Input) -> Result<FixedSizeBinaryArray> {
         self.expect_scalars(scalars, None)?;
-        if base.len() != self.group.element_bytes() || !self.group.contains(base) {
+        if Member::new(&self.group, base).is_none() {
             return Err(Error::Column("the base is not the canonical encoding of a member of the group".to_owned()));
         }
         self.powers(scalars, &[base.to_vec()], |_| (None, Base::Fixed(0)))

@@ -88,14 +88,13 @@ impl Stage for BallotStage<'_> {
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Partial> {
         let syntax = self.0.setting.syntax;
         let files = shard.parse(|path, bytes| {
-            let (root, part) = classify(path).unwrap_or(("", Part::Ballot));
+            let part = classify(path).map_or(Part::Ballot, |(_, part)| part);
             let read = match part {
                 Part::Rows => Ok(File::Rows(Box::new(syntax.ballot_rows(path, bytes)?.1))),
                 Part::Opened => syntax.opened_ballot(path, bytes).map(File::Opening),
                 _ => syntax.ballot(path, bytes).map(File::Ballot),
             };
-            let malformed =
-                |Unreadable { name, flaw }| File::Malformed(part, name, format!("{}: {flaw}", &path[root.len()..]));
+            let malformed = |Unreadable { name, flaw }| File::Malformed(part, name, format!("{path}: {flaw}"));
             Ok::<_, crate::Error>(read.unwrap_or_else(malformed))
         })?;
         let (mut partial, mut rows, mut batches) = (Partial::default(), Vec::new(), Vec::new());
