@@ -39,18 +39,33 @@ fn compile(module: &str, tools: Option<&Path>) {
     let name = Path::new(source.file_name().expect("a module has a name"));
     let [ptx, cubin, report] = ["ptx", "cubin", "txt"].map(|extension| name.with_extension(extension));
     let Some(tools) = tools else {
+        fs::remove_file(out.join(name.with_extension("d"))).ok();
         for name in [ptx, cubin, report] {
             fs::write(out.join(name), "").expect("OUT_DIR is writable");
         }
         return;
     };
+    let inputs = out.join(name.with_extension("d"));
+    if is_fresh(&out.join(&report), &inputs).is_some_and(|fresh| fresh) {
+        return;
+    }
+    fs::remove_file(out.join(&report)).ok();
     // The seed fixes the symbol names, and NDEBUG keeps paths out of the output.
     let flags = ["-std=c++20", "-arch=compute_80", "-ptx", "-DNDEBUG", "--frandom-seed=1", "-I"];
     let sppark = env::var_os("DEP_SPPARK_ROOT").expect("sppark's build script names its headers");
-    run(Command::new(tools.join("nvcc")).args(flags).arg(sppark).arg(source).arg("-o").arg(out.join(&ptx)));
+    let mut nvcc = Command::new(tools.join("nvcc"));
+    run(nvcc.args(flags).arg(sppark).arg(source).args(["-MD", "-MF"]).arg(inputs).arg("-o").arg(out.join(&ptx)));
     let mut ptxas = Command::new(tools.join("ptxas"));
     let resources = run(ptxas.args(["-arch=sm_90", "-v"]).arg(ptx).arg("-o").arg(cubin).current_dir(&out));
     fs::write(out.join(report), resources).expect("OUT_DIR is writable");
+}
+
+/// Whether `output` is newer than this script and every file in the list that nvcc last wrote.
+fn is_fresh(output: &Path, inputs: &Path) -> Option<bool> {
+    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    let (made, inputs) = (modified(output)?, fs::read_to_string(inputs).ok()?);
+    let inputs = inputs.split_whitespace().skip_while(|word| !word.ends_with(':')).skip(1).filter(|&word| word != "\\");
+    Some(inputs.chain(["build.rs"]).all(|input| modified(Path::new(input)).is_some_and(|changed| changed < made)))
 }
 
 fn find_tools() -> Option<PathBuf> {

@@ -13,6 +13,7 @@ from typing import Any
 import proofmill
 from proofmill_bench import audits, curves, driver, kernels, yardstick
 from proofmill_bench.choices import Row, Setup
+from proofmill_bench.plots import Plot, draw, prepare
 from proofmill_bench.tables import table
 
 __all__ = ["main"]
@@ -23,6 +24,7 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
     "driver": driver.run,
 }
+PLOTS: dict[str, Plot] = {}
 
 
 def _processor() -> str:
@@ -31,12 +33,14 @@ def _processor() -> str:
     return next(names, platform.machine())
 
 
-def main(cases: Sequence[str], as_json: bool, output: str | None, **options: Any) -> int:
+def main(cases: Sequence[str], as_json: bool, output: str | None, plots: Path | None, **options: Any) -> int:
     """Returns 1 if any result was wrong. Each figure is printed when its case ends."""
     if unknown := [case for case in cases if case not in CASES]:
         raise proofmill.UsageError(f"there is no case {unknown[0]}: choose among {', '.join(CASES)}")
     if output and not os.access(Path(output).parent, os.W_OK):
         raise proofmill.UsageError(f"cannot write {output}")
+    if plots:
+        prepare(plots)
     setup = Setup(**options)
     results: dict[str, Any] = {
         "version": proofmill.__version__,
@@ -55,6 +59,8 @@ def main(cases: Sequence[str], as_json: bool, output: str | None, **options: Any
     for case in cases or [case for case in CASES if case != "driver" or setup.ray]:
         results["cases"][case] = rows = list(CASES[case](setup))
         show("", f"{case}:", *table(rows))
+        if plots and case in PLOTS:
+            draw(PLOTS[case], rows, f"{case} on {results['processor']}", plots / f"{case}.svg")
 
     results["right"] = all(row["right"] for rows in results["cases"].values() for row in rows)
     if output:

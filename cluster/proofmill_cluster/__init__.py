@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from proofmill import errors
-from proofmill_cluster.switches import environment
+from proofmill_cluster.switches import environment, require_privacy
 
 __all__ = ["run"]
 
@@ -26,11 +26,15 @@ LONGEST_TEMPORARY_FOLDER = 18
 PARTING_SECONDS = 10
 
 
-def run(job: str, path: str, options: Mapping[str, Any], address: str | None, progress: Callable[[str], object]) -> str:
+def run(
+    job: str, options: Mapping[str, Any], address: str | None, progress: Callable[[str], object], *, secret: bool
+) -> str:
     """The result of the native `job` on the cluster at `address`, or on an embedded Ray if there is none."""
     if importlib.util.find_spec("ray") is None:
         raise errors.UsageError("Ray is not installed. It comes with the extra: pip install 'proofmill[ray]'")
-    request = {"job": job, "path": path, "options": options, "address": address, "folder": os.getcwd()}
+    if secret and address not in (None, "auto"):
+        require_privacy(str(address).rpartition(":")[0])
+    request = {"job": job, "secret": secret, "options": options, "address": address, "folder": os.getcwd()}
     parent = None if len(tempfile.gettempdir()) <= LONGEST_TEMPORARY_FOLDER else "/tmp"
     with tempfile.TemporaryDirectory(prefix="pm", dir=parent, ignore_cleanup_errors=True) as scratch:
         log = Path(scratch, "driver.log")

@@ -7,6 +7,7 @@ error's class and message. When standard input closes, it stops the job and leav
 import _thread
 import json
 import os
+import secrets
 import shutil
 import signal
 import sys
@@ -33,10 +34,9 @@ def _work(request: dict[str, Any], scratch: Path, progress: Callable[[str], None
     else:
         connection.join(request["address"])
     os.chdir(request["folder"])
-    scheduler = Scheduler(options["backend"], options["threads"])
-    result = json.loads(
-        _native.remotely(request["job"], request["path"], json.dumps(options), progress, scheduler.step)
-    )
+    key = secrets.token_bytes(32) if request["secret"] else None
+    scheduler = Scheduler(options["backend"], options["threads"], key)
+    result = json.loads(_native.remotely(request["job"], json.dumps(options), key, progress, scheduler.step))
     result["warnings"] += scheduler.warnings()
     return json.dumps(result)
 

@@ -16,6 +16,7 @@ from ray.exceptions import RayError
 from proofmill import ProofmillError, _native
 from proofmill_cluster.connection import cause
 from proofmill_cluster.seats import Seat, seats_of
+from proofmill_cluster.switches import require_privacy
 
 # A shard is given up when so many workers have died with it alone.
 MOST_DEATHS = 3
@@ -55,8 +56,9 @@ class Call:
 
 
 class Scheduler:
-    def __init__(self, backend: str, threads: int | None) -> None:
-        self._backend, self._threads = backend, threads
+    def __init__(self, backend: str, threads: int | None, key: bytes | None) -> None:
+        """A job with secrets has a `key`, under which all that Ray stores of it is encrypted."""
+        self._backend, self._threads, self._key = backend, threads, key
         self._seats: dict[str, list[Seat]] = {}
         self._calls: dict[Any, Call] = {}
         self._shards: dict[int, Shard] = {}
@@ -91,11 +93,13 @@ class Scheduler:
         now = self._surveyed = time.monotonic()
         alive = {node["NodeID"]: node for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
         for node_id in alive.keys() - self._seats.keys():
+            if self._key:
+                require_privacy(alive[node_id]["NodeManagerAddress"])
             self._seats[node_id] = seats_of(alive[node_id], self._backend, self._threads)
         seats = [seat for seat in self._all() if seat.node_id in alive]
         for seat in seats:
             if seat.actor is None and seat.refusal is None:
-                self._calls[seat.open(self._backend)] = Call(seat, None)
+                self._calls[seat.open(self._backend, self._key)] = Call(seat, None)
         if any(seat.room for seat in seats):
             self._staffed = now
         elif seats and all(seat.refusal for seat in seats):

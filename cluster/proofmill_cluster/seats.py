@@ -32,7 +32,7 @@ class Seat:
     failed_starts: int = 0
     refusal: str | None = None
 
-    def open(self, backend: str) -> Any:
+    def open(self, backend: str, key: bytes | None) -> Any:
         """Starts an actor, and returns the future of `Worker.start`."""
         self.actor = _Actor.options(
             num_cpus=self.threads,
@@ -43,7 +43,9 @@ class Seat:
         ).remote()
         # A node with no GPU to Ray may still have one, which is then not this job's to use.
         backend = "cpu" if backend == "auto" and not self.has_gpu else backend
-        return self.actor.start.remote(_native.BUILD, json.dumps({"backend": backend, "threads": self.threads or 1}))
+        # So small an argument goes straight to the actor, and never into the object store.
+        options = {"backend": backend, "threads": self.threads or 1, "key": key and key.hex()}
+        return self.actor.start.remote(_native.BUILD, json.dumps(options))
 
     def close(self) -> None:
         if self.actor is not None:

@@ -1,5 +1,6 @@
 """The environment that keeps Ray from contacting any address that the user did not name."""
 
+import ipaddress
 import os
 import secrets
 import site
@@ -33,6 +34,19 @@ def private(home: Path) -> dict[str, str]:
     # A head asks three clouds' metadata services where it runs, unless this file exists.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     return {**QUIET, "HOME": str(home), "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+def require_privacy(host: str) -> None:
+    """A job with secrets may only use this machine, or connections with TLS."""
+    try:
+        is_here = ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        is_here = host == "localhost"
+    if not is_here and os.environ.get("RAY_USE_TLS", "").lower() not in ("1", "true"):
+        raise UsageError(
+            f"this job holds secrets, which would reach {host} unencrypted: start the cluster and this command with"
+            " RAY_USE_TLS=1 and its certificates"
+        )
 
 
 def environment(scratch: Path, address: str | None, devices: Sequence[int]) -> dict[str, str]:

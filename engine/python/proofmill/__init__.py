@@ -3,11 +3,12 @@
 from proofmill._native import VERSION as __version__
 from proofmill._native import Array
 from proofmill._native import group_names as _group_names
-from proofmill.api import Backend, Converted, Progress, convert, generate, verify
+from proofmill.api import Converted, convert, generate, verify
 from proofmill.equations import Element, Equation, Scalar, digest, element, scalar
 from proofmill.errors import DeviceError, InputError, ProofmillError, UsageError
 from proofmill.groups import Elements, Group, RowVerdicts
 from proofmill.hardware import Devices, Gpu, Obstacle, devices
+from proofmill.jobs import Backend, Progress
 from proofmill.report import Check, DeviceWork, Failure, MoreFailures, Report, Status, Verdict
 
 GROUPS = tuple(_group_names())

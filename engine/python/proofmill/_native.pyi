@@ -38,9 +38,9 @@ class Queue:
         """Give a shard up. The verdict is then at best incomplete, and a warning names the shard."""
 
 class Outpost:
-    """A worker's threads and GPUs. `options` is JSON with `backend`, `threads` and `devices`."""
+    """A worker's threads and GPUs. `options` is JSON with `backend`, `threads` and `devices`; `key` is the job's."""
 
-    def __init__(self, options: str) -> None: ...
+    def __init__(self, options: str, key: bytes | None) -> None: ...
     @property
     def slots(self) -> int:
         """How many calls of `run` should be under way at once."""
@@ -79,9 +79,14 @@ class Group:
         """Each row's verdict and reason, how many failed, and warnings."""
 
 def group_names() -> list[str]: ...
-def verify(path: _Path, options: str, progress: _Progress) -> str: ...
-def remotely(job: str, path: _Path, options: str, progress: _Progress, scheduler: Callable[[Queue], object]) -> str:
-    """`scheduler` is called on this thread until the job ends, and should return within a tenth of a second."""
+def locally(request: str, options: str, progress: _Progress) -> str: ...
+def remotely(
+    request: str, options: str, key: bytes | None, progress: _Progress, scheduler: Callable[[Queue], object]
+) -> str:
+    """`scheduler` is called on this thread until the job ends, and should return within a tenth of a second.
+
+    With a `key` of 32 bytes every task, shard and reply is encrypted. Without one, a stage with secrets is refused.
+    """
 
 def convert(path: _Path, out: _Path, options: str, progress: _Progress) -> str: ...
 def generate(out: _Path, recipe: str, options: str, progress: _Progress) -> str: ...

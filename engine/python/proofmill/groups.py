@@ -8,9 +8,9 @@ from typing import Any, Literal, Protocol
 
 from proofmill import _native
 from proofmill._native import Array
-from proofmill.api import Backend
 from proofmill.equations import Equation, Relation
 from proofmill.errors import InputError
+from proofmill.jobs import Backend
 
 
 class _Array(Protocol):

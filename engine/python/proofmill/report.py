@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Verdict = Literal["valid", "invalid", "incomplete"]
 Status = Literal["passed", "failed", "not_checked"]
@@ -56,7 +56,7 @@ class Report:
     failures: list[Failure]
     more_failures: MoreFailures | None
     warnings: list[str]
-    result: dict[str, dict[str, int]] | None
+    result: dict[str, Any] | None
     devices: list[DeviceWork]
     shards_reused: int
     seconds: float

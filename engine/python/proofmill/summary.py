@@ -1,12 +1,15 @@
 """Reports and devices, for a person to read."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from proofmill.hardware import Devices
 from proofmill.report import Report
 from proofmill.terminal import duration
 
 LISTED_FAILURES = 50
+LISTED_VALUES = 50
+ELECTIONS = ("electionguard", "everlasting")
 
 HEADLINES = {
     "valid": "VALID: every check ran and passed.",
@@ -19,12 +22,14 @@ def report_lines(report: Report) -> Iterator[str]:
     """The verdict comes first and last, so that a long tally cannot scroll it away."""
     yield HEADLINES[report.verdict]
     yield ""
-    yield f"Election  {report.election}"
+    is_election = report.format.startswith(ELECTIONS)
+    yield f"{'Election' if is_election else 'Identity'}  {report.election}"
     yield f"Format    {report.format}"
     yield f"Digest    {report.digest}"
     yield "Counts    " + ", ".join(f"{name} {count:,}" for name, count in report.counts.items())
     if report.result is not None:
-        yield from _section("Tally" if report else "Tally, as claimed (not proven)", _tally(report.result))
+        title = "Tally" if is_election else "Result"
+        yield from _section(title if report else f"{title}, as claimed (not proven)", _result(report.result))
     yield from _section("What no verdict proves", (f"- {limit}" for limit in report.limits))
     yield from _section("Warnings", (f"- {warning}" for warning in report.warnings))
     yield from _section("Not checked", _checks(report, "not_checked"))
@@ -52,12 +57,22 @@ def _section(title: str, lines: Iterator[str]) -> Iterator[str]:
         yield f"  {line}"
 
 
-def _tally(result: dict[str, dict[str, int]]) -> Iterator[str]:
-    width = max((len(f"{count:,}") for counts in result.values() for count in counts.values()), default=0)
-    for contest, counts in result.items():
-        yield contest
-        for selection, count in sorted(counts.items(), key=lambda entry: -entry[1]):
-            yield f"  {count:>{width},}  {selection}"
+def _result(result: dict[str, Any]) -> Iterator[str]:
+    """A value is a tally (names to counts), a list, or anything that fits on one line."""
+    tallies = [value for value in result.values() if isinstance(value, dict)]
+    width = max((len(f"{count:,}") for counts in tallies for count in counts.values()), default=0)
+    for name, value in result.items():
+        if isinstance(value, dict):
+            yield name
+            for selection, count in sorted(value.items(), key=lambda entry: -entry[1]):
+                yield f"  {count:>{width},}  {selection}"
+        elif isinstance(value, list):
+            yield f"{name.replace('_', ' ')}:"
+            yield from (f"  {item}" for item in value[:LISTED_VALUES])
+            if (more := len(value) - LISTED_VALUES) > 0:
+                yield f"  ... and {more:,} more, which --json lists."
+        else:
+            yield f"{name.replace('_', ' ')}: {value}"
 
 
 def _checks(report: Report, status: str) -> Iterator[str]:

@@ -3,10 +3,10 @@
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from proofmill.api import Progress
+from proofmill.jobs import Progress
 
 BAR_WIDTH = 20
 
@@ -14,6 +14,11 @@ BAR_WIDTH = 20
 def printable(text: str) -> str:
     """The text with control and direction characters escaped, so that a record cannot redraw the screen."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line), flush=True)
 
 
 def duration(seconds: float) -> str:

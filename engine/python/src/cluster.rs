@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use proofmill_engine::job::{self, Machine};
+use proofmill_engine::job::{self, Machine, Seal};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
@@ -71,9 +71,9 @@ pub struct Outpost(job::Outpost);
 #[pymethods]
 impl Outpost {
     #[new]
-    fn new(py: Python, options: &str) -> PyResult<Self> {
+    fn new(py: Python, options: &str, key: Option<&[u8]>) -> PyResult<Self> {
         let machine = py.detach(|| Machine::new(&from_json(options)?, Arc::default())).map_err(raise)?;
-        Ok(Self(job::Outpost::new(machine)))
+        Ok(Self(job::Outpost::new(machine, Seal::new(key).map_err(raise)?)))
     }
 
     #[getter]

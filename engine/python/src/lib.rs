@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use proofmill_engine::job::{Machine, Monitor, Remote, Session};
-use proofmill_engine::{self as engine, Error, ErrorKind, benchmark, electionguard};
+use proofmill_engine::job::{Machine, Monitor, Remote, Seal, Session};
+use proofmill_engine::{self as engine, Error, ErrorKind, Request, benchmark};
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -128,26 +128,30 @@ mod _native {
         Ok(())
     }
 
-    /// Runs the job of this name with its shards going to `scheduler`, which is called with the queue until it ends.
+    #[pyfunction]
+    fn locally(py: Python, request: &str, options: &str, progress: Option<Bound<PyAny>>) -> PyResult<String> {
+        run(py, progress, |monitor| {
+            from_json::<Request>(request)?.run(&Session::local(from_json(options)?, Arc::clone(monitor))?)
+        })
+    }
+
+    /// Runs a job with its shards going to `scheduler`, which is called with the queue until the job ends.
     #[pyfunction]
     fn remotely(
         py: Python,
-        job: &str,
-        path: PathBuf,
+        request: &str,
         options: &str,
+        key: Option<&[u8]>,
         progress: Option<Bound<PyAny>>,
         scheduler: Bound<PyAny>,
     ) -> PyResult<String> {
         let monitor = Arc::new(Monitor::default());
-        let (remote, queue) = Remote::new(monitor.stop_flag());
+        let (remote, queue) = Remote::new(monitor.stop_flag(), Seal::new(key).map_err(raise)?);
         let queue = Bound::new(py, Queue(queue))?;
         let wait = || scheduler.call1((&queue,)).map(drop);
         to_json(&supervise(py, &monitor, progress, wait, |monitor| {
             let session = Session::new(from_json(options)?, Arc::clone(monitor), Box::new(remote))?;
-            match job {
-                "verify" => engine::verify(&path, &session),
-                _ => Err(Error::Usage(format!("there is no job \"{job}\""))),
-            }
+            from_json::<Request>(request)?.run(&session)
         })?)
     }
 
@@ -163,11 +167,6 @@ mod _native {
     }
 
     #[pyfunction]
-    fn verify(py: Python, path: PathBuf, options: &str, progress: Option<Bound<PyAny>>) -> PyResult<String> {
-        run(py, progress, |monitor| engine::verify(&path, &Session::local(from_json(options)?, Arc::clone(monitor))?))
-    }
-
-    #[pyfunction]
     fn generate(
         py: Python,
         out: PathBuf,
@@ -175,14 +174,12 @@ mod _native {
         options: &str,
         progress: Option<Bound<PyAny>>,
     ) -> PyResult<String> {
-        run(py, progress, |monitor| {
-            electionguard::generate(&from_json(recipe)?, &out, &machine(options, monitor)?, monitor)
-        })
+        run(py, progress, |monitor| engine::generate(&from_json(recipe)?, &out, &from_json(options)?, monitor))
     }
 
     #[pyfunction]
     fn group_names() -> Vec<&'static str> {
-        engine::columns::group_names()
+        engine::groups::names()
     }
 
     #[pyfunction]

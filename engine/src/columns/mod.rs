@@ -10,54 +10,11 @@ use std::sync::atomic::AtomicBool;
 pub use elements::Validated;
 pub use equations::{Relation, RowVerdicts};
 pub use input::{ByteOrder, Input};
-use num_bigint::BigUint;
-use proofmill_formats::electionguard::Generation;
-use proofmill_kernels::{Curve, Group};
-use serde::Deserialize;
+use proofmill_kernels::Group;
 
+use crate::groups::GroupChoice;
 use crate::job::{Machine, Options};
-use crate::primes::is_prime;
-use crate::{Error, Result, electionguard};
-
-const PRIME_FIELD_GROUPS: [(&str, Generation); 2] =
-    [("electionguard-1.0", Generation::V1), ("electionguard-2.0", Generation::V2)];
-
-/// A group's name, or p, q and g in hex.
-#[derive(Debug, Deserialize)]
-#[serde(untagged)]
-pub enum GroupChoice {
-    Named(String),
-    Modp([String; 3]),
-}
-
-pub fn group_names() -> Vec<&'static str> {
-    Curve::ALL.map(Curve::name).into_iter().chain(PRIME_FIELD_GROUPS.map(|(name, _)| name)).collect()
-}
-
-impl GroupChoice {
-    /// A group of prime order.
-    pub fn group(&self) -> Result<Group> {
-        match self {
-            GroupChoice::Named(name) => {
-                let standard = PRIME_FIELD_GROUPS.iter().find(|(known, _)| known == name);
-                let standard = standard.map(|&(_, generation)| electionguard::prime_field_group(generation));
-                let unknown = || format!("there is no group \"{name}\": choose among {}", group_names().join(", "));
-                Curve::from_name(name).map(Group::curve).or(standard).ok_or_else(|| Error::Usage(unknown()))
-            }
-            GroupChoice::Modp(numbers) => {
-                let [p, q, g] =
-                    numbers.each_ref().map(|hex| BigUint::parse_bytes(hex.as_bytes(), 16).unwrap_or_default());
-                let group = Group::modp(p, q, g).map_err(|error| Error::Usage(error.to_string()))?;
-                for (name, number) in [("q", group.order()), ("p", group.modulus())] {
-                    if !is_prime(number) {
-                        return Err(Error::Usage(format!("unsupported group: {name} is not prime")));
-                    }
-                }
-                Ok(group)
-            }
-        }
-    }
-}
+use crate::{Error, Result};
 
 /// A group of prime order on this machine's threads and GPUs.
 pub struct Workbench {

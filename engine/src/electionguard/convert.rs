@@ -10,22 +10,12 @@ use proofmill_formats::electionguard::{Ballots, MAX_BALLOT_BYTES, Part, Record, 
 use proofmill_formats::record_table::RecordWriter;
 use proofmill_formats::source::{Member, Source};
 use rayon::prelude::*;
-use serde::Serialize;
 
 use crate::job::{Machine, Monitor, shards};
-use crate::{Error, Result};
+use crate::{Converted, Error, Result};
 
 /// Files are parsed, and written as one batch, so many bytes at a time.
 const BATCH_BYTES: u64 = 8 << 20;
-
-#[derive(Debug, Default, Serialize)]
-pub struct Converted {
-    pub format: &'static str,
-    /// Ballots that became rows.
-    pub ballots: u64,
-    /// Files that were kept as they are.
-    pub files: u64,
-}
 
 /// Returns nothing if `source` holds no record.
 pub fn convert(source: &Source, out: &Path, machine: &Machine, monitor: &Monitor) -> Result<Option<Converted>> {

@@ -27,28 +27,35 @@ use std::borrow::Cow;
 
 use ballots::BallotStage;
 use checks::*;
-pub use convert::{Converted, convert};
 use election::{Election, Rules};
-pub use generate::{Recipe, generate};
 pub(crate) use groups::prime_field_group;
 use itertools::Itertools;
 use keys::Keys;
 use ledger::Ledger;
 use openings::{Case, OpeningStage, Subject};
-use proofmill_formats::electionguard::{Generation, Header, Record, Search, State, Trailer};
+use proofmill_formats::electionguard::{Generation, Header, Part, Record, Search, State, Trailer, classify};
 use proofmill_formats::source::Source;
 
-use crate::job::{Decoder, Session, Task};
+use crate::job::{Session, Task};
+use crate::protocol::Protocol;
 use crate::report::{Audit, CheckId, Findings};
 use crate::spool::Sorter;
 use crate::statement::Member;
 use crate::{Error, Result};
 
-pub(crate) const STAGES: [Decoder; 3] =
-    [Task::decoder::<Keys>, Task::decoder::<BallotStage>, Task::decoder::<OpeningStage>];
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    landmark: "ElectionGuard's has a constants.json",
+    is_landmark: |path| classify(path).is_some_and(|(_, part)| part == Part::Constants),
+    is_familiar: |path| classify(path).is_some_and(|(_, part)| part != Part::Rows),
+    audit,
+    convert: convert::convert,
+    kinds: &["electionguard-1.0", "electionguard-2.0"],
+    generate: generate::generate,
+    stages: &[Task::decoder::<Keys>, Task::decoder::<BallotStage>, Task::decoder::<OpeningStage>],
+};
 
 /// Audits the record in `source`, if it holds one.
-pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
+fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     for search in [Search::Quick, Search::Thorough] {
         session.monitor().begin("finding the record", "");
         let Some(record) = session.reading(|| Record::find(source, search))? else { return Ok(None) };

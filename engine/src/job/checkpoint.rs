@@ -60,6 +60,9 @@ impl Checkpoint {
 
 impl Executor for Checkpoint {
     fn execute(&self, task: &Task, shard_bytes: u64, plan: &mut Plan, merge: &mut Merge) -> Result<()> {
+        if task.is_secret() {
+            return self.inner.execute(task, shard_bytes, plan, merge);
+        }
         let task_hash: Hash = Sha256::digest(task.encoding()).into();
         let store = Store { folder: self.folder.join(const_hex::encode(&task_hash[..16])), task_hash };
         let mut matcher = Matcher::load(&store).map_err(failed(&self.folder))?;

@@ -104,6 +104,19 @@ impl Worker<'_> {
         self.device.kernels(group)
     }
 
+    /// The processor's kernels, which confirm what a GPU holds against a record.
+    pub fn cpu_kernels(&self, group: &Group) -> Result<Arc<Kernels>> {
+        self.cpu.kernels(group)
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        self.device.backend == Backend::Cuda
+    }
+
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
     /// Decides every element's membership and every equation of the statement.
     pub fn judge<'s>(&self, statement: &'s Statement) -> Result<Outcome<'s>> {
         if let Some(outcome) = statement.judge(&*self.kernels(statement.group())?, self.method)? {
@@ -203,6 +216,11 @@ impl Machine {
                 Err(Error::Kernel(kernels::Error::OutOfMemory)) if items.len() > 1 => {
                     device.capacity.fetch_min(items.len() / 2, Relaxed);
                     continue;
+                }
+                Err(Error::Kernel(kernels::Error::Group(why))) if self.fall_back && device.backend == Backend::Cuda => {
+                    let mut part = attempt(items.clone(), &self.cpu)?;
+                    part.warnings.push(format!("The CPU did the work: {why}."));
+                    part
                 }
                 Err(Error::Kernel(error)) if error != kernels::Error::Interrupted => {
                     if !self.fall_back || std::ptr::eq(device, &self.cpu) {

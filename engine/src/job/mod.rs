@@ -10,6 +10,7 @@ mod local;
 mod machine;
 mod monitor;
 mod remote;
+mod seal;
 mod session;
 mod task;
 
@@ -23,6 +24,7 @@ pub use monitor::{Monitor, Progress};
 use proofmill_formats::source::Member;
 use rayon::prelude::*;
 pub use remote::{Outpost, Parcel, Queue, Remote};
+pub use seal::Seal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use session::{Options, Session, Work};
@@ -36,6 +38,9 @@ pub trait Stage: Serialize + Send + Sync {
     /// What the progress bar calls the stage, and its items. No two stages have the same name.
     const NAME: &'static str;
     const UNIT: &'static str;
+    /// Whether the stage's value, its shards or its results hold a secret. They then reach no checkpoint, and leave
+    /// the process only under a [`Seal`].
+    const SECRET: bool = false;
 
     type Partial: Serialize + DeserializeOwned;
 

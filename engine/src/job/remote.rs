@@ -11,7 +11,7 @@ use std::time::Duration;
 use proofmill_formats::source::{Member, Origin};
 use serde::{Deserialize, Serialize};
 
-use super::{Done, Executor, Machine, Merge, Plan, Task, shards};
+use super::{Done, Executor, Machine, Merge, Plan, Seal, Task, shards};
 use crate::{Error, ErrorKind, Result};
 
 /// Shards that are cut before the scheduler asks for them.
@@ -26,17 +26,22 @@ pub struct Parcel {
     pub stage: u64,
     pub task: Arc<Vec<u8>>,
     members: Vec<Member>,
+    seal: Arc<Seal>,
 }
 
 impl Parcel {
     /// The shard for a worker that may see the same storage: where each member is, and what identifies its file.
     pub fn by_reference(&self) -> Result<Vec<u8>> {
-        encode_shard(self.members.iter().map(|member| Ok((member.clone(), member.origin()?))))
+        self.encode(self.members.iter().map(|member| Ok((member.clone(), member.origin()?))))
     }
 
     /// The shard with its members' bytes.
     pub fn by_value(&self) -> Result<Vec<u8>> {
-        encode_shard(self.members.iter().map(|member| Ok((member.in_memory()?, None))))
+        self.encode(self.members.iter().map(|member| Ok((member.in_memory()?, None))))
+    }
+
+    fn encode(&self, members: impl Iterator<Item = Result<(Member, Option<Origin>)>>) -> Result<Vec<u8>> {
+        self.seal.close(postcard::to_stdvec(&members.collect::<Result<Vec<_>>>()?)?)
     }
 
     /// The bytes of content that [`Parcel::by_reference`] holds: a tar's members have no place that a worker could read.
@@ -46,6 +51,7 @@ impl Parcel {
 
     pub fn name(&self) -> String {
         match &self.members[..] {
+            [first, ..] if first.path.is_empty() => format!("shard {}", self.id),
             [only] => format!("shard {} ({})", self.id, only.path),
             [first, .., last] => {
                 format!("shard {} ({} items, {} to {})", self.id, self.members.len(), first.path, last.path)
@@ -53,10 +59,6 @@ impl Parcel {
             [] => format!("shard {}", self.id),
         }
     }
-}
-
-fn encode_shard(members: impl Iterator<Item = Result<(Member, Option<Origin>)>>) -> Result<Vec<u8>> {
-    Ok(postcard::to_stdvec(&members.collect::<Result<Vec<_>>>()?)?)
 }
 
 /// A worker's answer: the shard in one or more parts, or an error that another worker would meet too.
@@ -104,20 +106,26 @@ pub struct Remote {
     events: Mutex<Receiver<Event>>,
     next_id: AtomicU64,
     stop: Arc<AtomicBool>,
+    seal: Arc<Seal>,
 }
 
 impl Remote {
-    pub fn new(stop: Arc<AtomicBool>) -> (Self, Queue) {
+    /// Stages with secrets are refused unless the seal has a key.
+    pub fn new(stop: Arc<AtomicBool>, seal: Seal) -> (Self, Queue) {
         let ((parcels, taken), (told, events)) = (channel(), channel());
-        let remote = Self { parcels, events: Mutex::new(events), next_id: AtomicU64::new(1), stop };
+        let remote =
+            Self { parcels, events: Mutex::new(events), next_id: AtomicU64::new(1), stop, seal: Arc::new(seal) };
         (remote, Queue { parcels: Mutex::new(taken), events: told })
     }
 }
 
 impl Executor for Remote {
     fn execute(&self, task: &Task, shard_bytes: u64, plan: &mut Plan, merge: &mut Merge) -> Result<()> {
+        if task.is_secret() && !self.seal.has_key() {
+            return Err(Error::Internal("a stage with secrets was about to leave this process unsealed".to_owned()));
+        }
         let events = self.events.lock().expect("nothing panics under the lock");
-        let (task, mut shards) = (Arc::new(task.encoding().to_vec()), shards(plan, shard_bytes));
+        let (task, mut shards) = (Arc::new(self.seal.close(task.encoding().to_vec())?), shards(plan, shard_bytes));
         let stage = self.next_id.load(Relaxed);
         // The name of each shard that is out, and its members' paths.
         let mut out: HashMap<u64, (String, Vec<String>)> = HashMap::new();
@@ -134,7 +142,7 @@ impl Executor for Remote {
                 }
                 Ok(Event::Finished { id, node, reply }) => {
                     let Some((name, paths)) = out.remove(&id) else { continue };
-                    let parts = postcard::from_bytes::<Reply>(&reply)?.0;
+                    let parts = postcard::from_bytes::<Reply>(&self.seal.open(&reply)?)?.0;
                     let parts = parts
                         .map_err(|(kind, message)| Error::Remote { kind, message: format!("{node}: {message}") })?;
                     if !parts.iter().flat_map(|done| &done.members).map(|member| &member.path).eq(&paths) {
@@ -144,8 +152,13 @@ impl Executor for Remote {
                 }
                 Err(_) if may_plan => match shards.next().transpose()? {
                     Some(members) => {
-                        let parcel =
-                            Parcel { id: self.next_id.fetch_add(1, Relaxed), stage, task: Arc::clone(&task), members };
+                        let parcel = Parcel {
+                            id: self.next_id.fetch_add(1, Relaxed),
+                            stage,
+                            task: Arc::clone(&task),
+                            members,
+                            seal: Arc::clone(&self.seal),
+                        };
                         out.insert(parcel.id, (parcel.name(), parcel.members.iter().map(|m| m.path.clone()).collect()));
                         self.parcels.send(parcel).map_err(|_| Error::Internal("the scheduler has gone".to_owned()))?;
                         ready += 1;
@@ -165,11 +178,12 @@ pub struct Outpost {
     /// The last task, which the next shard probably has too.
     task: Mutex<Option<Arc<Task<'static>>>>,
     turn: AtomicUsize,
+    seal: Seal,
 }
 
 impl Outpost {
-    pub fn new(machine: Machine) -> Self {
-        Self { machine, task: Mutex::default(), turn: AtomicUsize::new(0) }
+    pub fn new(machine: Machine, seal: Seal) -> Self {
+        Self { machine, task: Mutex::default(), turn: AtomicUsize::new(0), seal }
     }
 
     /// How many shards it should be running at once.
@@ -180,13 +194,15 @@ impl Outpost {
     /// The reply for [`Queue::finish`], or nothing if the shard refers to files that this machine does not have. A
     /// file of the same name will not do: it must be the very file that the job listed.
     pub fn run(&self, task: &[u8], shard: &[u8]) -> Result<Option<Vec<u8>>> {
-        let members: Vec<(Member, Option<Origin>)> = postcard::from_bytes(shard)?;
+        let members: Vec<(Member, Option<Origin>)> = postcard::from_bytes(&self.seal.open(shard)?)?;
         if !members.iter().all(|(member, origin)| member.origin().is_ok_and(|here| here == *origin)) {
             return Ok(None);
         }
         let members: Vec<Member> = members.into_iter().map(|(member, _)| member).collect();
-        let parts = self.machine.run(&*self.task(task)?, &members, self.turn.fetch_add(1, Relaxed));
-        Ok(Some(postcard::to_stdvec(&Reply(parts.map_err(|error| (error.kind(), error.to_string()))))?))
+        let parts = self.machine.run(&*self.task(&self.seal.open(task)?)?, &members, self.turn.fetch_add(1, Relaxed));
+        self.seal
+            .close(postcard::to_stdvec(&Reply(parts.map_err(|error| (error.kind(), error.to_string()))))?)
+            .map(Some)
     }
 
     fn task(&self, encoding: &[u8]) -> Result<Arc<Task<'static>>> {

@@ -14,6 +14,7 @@ type Run<'a> = dyn Fn(&Shard, &Worker) -> Result<Vec<u8>> + Send + Sync + 'a;
 pub struct Task<'a> {
     run: Box<Run<'a>>,
     method: Method,
+    secret: bool,
     encoding: Vec<u8>,
 }
 
@@ -24,12 +25,16 @@ impl<'a> Task<'a> {
     pub fn new<S: Stage + 'a>(stage: S, method: Method) -> Result<Self> {
         let encoding = postcard::to_stdvec(&(BUILD, S::NAME, method, &stage))?;
         let run = move |shard: &Shard, worker: &Worker| Ok(postcard::to_stdvec(&stage.run(shard, worker)?)?);
-        Ok(Self { run: Box::new(run), method, encoding })
+        Ok(Self { run: Box::new(run), method, secret: S::SECRET, encoding })
     }
 
     /// Everything that the run step depends on besides the shard, this build included.
     pub fn encoding(&self) -> &[u8] {
         &self.encoding
+    }
+
+    pub(super) fn is_secret(&self) -> bool {
+        self.secret
     }
 
     pub(super) fn method(&self) -> Method {

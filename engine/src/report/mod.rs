@@ -19,6 +19,19 @@ pub struct Check {
     pub title: &'static str,
 }
 
+#[allow(unused_macros)]
+/// From lines of `NAME "id" "title"`, a [`CheckId`] for each check, and `CATALOGUE` with all of them.
+macro_rules! checks {
+    ($($name:ident $id:literal $title:literal)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Position { $($name),* }
+        $(pub const $name: $crate::report::CheckId = $crate::report::CheckId(Position::$name as u16);)*
+        pub const CATALOGUE: &[$crate::report::Check] = &[$($crate::report::Check { key: $name, id: $id, title: $title }),*];
+    };
+}
+#[allow(unused_imports)]
+pub(crate) use checks;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {

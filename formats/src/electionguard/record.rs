@@ -10,7 +10,7 @@ use super::{
     classify,
 };
 use crate::json::Flaw;
-use crate::source::{Member, Source};
+use crate::source::{Member, Source, second_record};
 use crate::{Error, Result};
 
 /// The most bytes of files that are not about one ballot. They are held in memory.
@@ -74,10 +74,6 @@ fn tell(files: &mut Option<(u64, String)>, more: u64, name: &str) {
     if name < first.as_str() {
         *first = name.to_owned();
     }
-}
-
-fn second_record(path: &str) -> Error {
-    Error::refused(path, "this is a second record in one folder or archive; verify each by itself")
 }
 
 impl<'s> Record<'s> {

@@ -16,6 +16,7 @@ mod table;
 mod tar;
 mod zip;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -39,6 +40,10 @@ pub struct Source {
     notes: Notes,
     /// The bits of an `f64`.
     position: AtomicU64,
+    /// The kind of record that a file marks.
+    kind_of: fn(&str) -> Option<usize>,
+    /// The first file of each kind that any pass has met.
+    landmarks: Mutex<BTreeMap<usize, String>>,
 }
 
 enum Container {
@@ -93,7 +98,29 @@ impl Source {
             let cause = "it is a pipe or a device, which cannot be read twice; save the record to a file first";
             return Err(Error::refused(&context.name, cause));
         };
-        Ok(Source { container, context, notes: Notes::default(), position: AtomicU64::new(0) })
+        let (notes, position, landmarks) = Default::default();
+        Ok(Source { container, context, notes, position, kind_of: |_| None, landmarks })
+    }
+
+    /// Makes a pass fail once files have been met that mark records of two kinds.
+    pub fn of_one_kind(self, kind_of: fn(&str) -> Option<usize>) -> Source {
+        Source { kind_of, ..self }
+    }
+
+    /// What `find` makes of the first path of which it makes anything.
+    pub fn first<T: Send>(&self, find: impl Fn(&str) -> Option<T> + Send + Sync) -> Result<Option<T>> {
+        let found = Mutex::new(None);
+        for step in self.steps(|path| {
+            let mut found = lock(&found);
+            *found = found.take().or_else(|| find(path));
+            false
+        }) {
+            self.context.check_stop()?;
+            if step.map(|_| lock(&found).is_some())? {
+                break;
+            }
+        }
+        Ok(lock(&found).take())
     }
 
     /// One of `folder`, `zip`, `tar`, `tar.gz`, `tar.xz`, `tar.zst`, `arrow`, `parquet` and `file`.
@@ -117,6 +144,27 @@ impl Source {
         &'a self,
         want: impl Fn(&str) -> bool + Send + 'a,
     ) -> impl Iterator<Item = Result<Member>> + Send + 'a {
+        self.set_position(0.0);
+        let mut steps = Some(self.steps(want));
+        iter::from_fn(move || {
+            let next = self.next_member(steps.as_mut()?).transpose();
+            if !matches!(next, Some(Ok(_))) {
+                steps = None;
+            }
+            next
+        })
+    }
+
+    fn steps<'a>(
+        &'a self,
+        want: impl Fn(&str) -> bool + Send + 'a,
+    ) -> Box<dyn Iterator<Item = Result<Step>> + Send + 'a> {
+        let want = move |path: &str| {
+            if let Some(kind) = (self.kind_of)(path) {
+                lock(&self.landmarks).entry(kind).or_insert_with(|| path.to_owned());
+            }
+            want(path)
+        };
         let steps: Box<dyn Iterator<Item = Result<Step>> + Send + 'a> = match &self.container {
             Container::Folder(folder) => Box::new(folder.steps(want)),
             Container::Zip(zip) => Box::new(zip.steps(want)),
@@ -127,15 +175,10 @@ impl Source {
                 Box::new(iter::once(Ok(Step { member, position: 1.0 })))
             }
         };
-        self.set_position(0.0);
-        let mut steps = Some(steps);
-        iter::from_fn(move || {
-            let next = self.next_member(steps.as_mut()?).transpose();
-            if !matches!(next, Some(Ok(_))) {
-                steps = None;
-            }
-            next
-        })
+        Box::new(steps.map(|step| match lock(&self.landmarks).values().nth(1) {
+            Some(second) => Err(second_record(second)),
+            None => step,
+        }))
     }
 
     fn next_member(&self, steps: &mut impl Iterator<Item = Result<Step>>) -> Result<Option<Member>> {
@@ -206,6 +249,10 @@ impl Context {
     fn empty(&self, container: &'static str) -> Error {
         Error::Empty { path: self.name.clone(), container }
     }
+}
+
+pub fn second_record(path: &str) -> Error {
+    Error::refused(path, "this is a second record in one folder or archive; verify each by itself")
 }
 
 fn share(part: u64, whole: u64) -> f64 {

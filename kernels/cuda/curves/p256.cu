@@ -10,3 +10,4 @@ using Curve = Weierstrass<P, -3, B, PRODUCTS>;
 
 CURVE_KERNELS(Curve, 3, 3)
 ENCODING_KERNELS(sec1, Sec1<Curve<Products::CALLED>>, 4)
+ENCODING_KERNELS(xy, Xy<Curve<Products::CALLED>>, 4)

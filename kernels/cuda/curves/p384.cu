@@ -12,3 +12,4 @@ using Curve = Weierstrass<P, -3, B, PRODUCTS>;
 
 CURVE_KERNELS(Curve, 2, 2)
 ENCODING_KERNELS(sec1, Sec1<Curve<Products::CALLED>>, 2)
+ENCODING_KERNELS(xy, Xy<Curve<Products::CALLED>>, 2)

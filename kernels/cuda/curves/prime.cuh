@@ -56,6 +56,14 @@ struct Prime {
     static __device__ __forceinline__ Element zero() { return constant<Integer{0}>(); }
     static __device__ __forceinline__ Element one() { return constant<Integer{1}>(); }
 
+    // A plain number that is no element.
+    static __device__ __forceinline__ Element all_ones() {
+        Element x;
+#pragma unroll
+        for (int j = 0; j < LIMBS; j++) x[j] = ~0u;
+        return x;
+    }
+
     static __device__ __forceinline__ bool equal(const Element& a, const Element& b) {
         uint32_t differences = 0;
 #pragma unroll

@@ -75,10 +75,14 @@ struct Weierstrass {
         a = __builtin_bit_cast(Point, sum);
     }
 
+    static __device__ __forceinline__ F right_side(const F& x) {
+        return sqr(x) * x - (A == 0 ? Field::zero() : x + x + x) + Field::template constant<B>();
+    }
+
     // The point with this plain x and either y, if there is one.
     static __device__ __forceinline__ bool solve(Affine& a, F x) {
         const bool canonical = Field::admit(x);
-        const F square = sqr(x) * x - (A == 0 ? Field::zero() : x + x + x) + Field::template constant<B>();
+        const F square = right_side(x);
         a = {x, square * Field::root_power(square)};
         return canonical && Field::equal(sqr(a.y), square);
     }
@@ -108,7 +112,7 @@ struct Sec1 {
 
     static __device__ __forceinline__ bool decode(typename Curve::Affine& a, const uint8_t* bytes) {
         const auto x = Field::template from_bytes<ByteOrder::BIG>(bytes + 1);
-        const bool is_identity = bytes[0] == 0xff && Field::equal(x, all_ones());
+        const bool is_identity = bytes[0] == 0xff && Field::equal(x, Field::all_ones());
         const bool on_curve = Curve::solve(a, x);
         a.y.cneg(Field::is_odd(a.y) != (bytes[0] == 3));
         if (is_identity) a = Curve::affine_identity();
@@ -118,15 +122,31 @@ struct Sec1 {
     static __device__ __forceinline__ void encode(uint8_t* bytes, const typename Curve::Point& point, bool lifted) {
         const auto [x, y] = Curve::normalise(point, lifted);
         bytes[0] = y.is_zero() ? 0xff : 2 + Field::is_odd(y);
-        Field::template to_bytes<ByteOrder::BIG>(bytes + 1, y.is_zero() ? all_ones() : Field::plain(x));
+        Field::template to_bytes<ByteOrder::BIG>(bytes + 1, y.is_zero() ? Field::all_ones() : Field::plain(x));
+    }
+};
+
+// x, then y. The identity is all bytes 0xff.
+template <class Points>
+struct Xy {
+    using Curve = Points;
+    using Field = typename Curve::Field;
+    static constexpr int BYTES = 2 * Field::BYTES;
+
+    static __device__ __forceinline__ bool decode(typename Curve::Affine& a, const uint8_t* bytes) {
+        a.x = Field::template from_bytes<ByteOrder::BIG>(bytes);
+        a.y = Field::template from_bytes<ByteOrder::BIG>(bytes + Field::BYTES);
+        const bool is_identity = Field::equal(a.x, Field::all_ones()) && Field::equal(a.y, Field::all_ones());
+        // Both become zero if they were all ones, and (0, 0) is the identity.
+        const bool canonical = Field::admit(a.x) & Field::admit(a.y);
+        return is_identity || (canonical && Field::equal(sqr(a.y), Curve::right_side(a.x)));
     }
 
-  private:
-    static __device__ __forceinline__ auto all_ones() {
-        typename Field::Element x;
-#pragma unroll
-        for (int j = 0; j < Field::LIMBS; j++) x[j] = ~0u;
-        return x;
+    static __device__ __forceinline__ void encode(uint8_t* bytes, const typename Curve::Point& point, bool lifted) {
+        const auto [x, y] = Curve::normalise(point, lifted);
+        Field::template to_bytes<ByteOrder::BIG>(bytes, y.is_zero() ? Field::all_ones() : Field::plain(x));
+        Field::template to_bytes<ByteOrder::BIG>(bytes + Field::BYTES,
+                                                 y.is_zero() ? Field::all_ones() : Field::plain(y));
     }
 };
 

@@ -80,8 +80,8 @@ pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
 }
 
 fn on_lanes(lanes: impl montgomery::Tuned, curve_lanes: impl curve::Formats, group: &Group) -> Box<dyn Arithmetic> {
-    match group.as_curve() {
-        Some(curve) => curve::new(curve_lanes, curve),
+    match group.as_curve().zip(group.parameters()) {
+        Some((curve, parameters)) => curve::new(curve_lanes, curve, parameters),
         None => backend::new(lanes, group.modulus()),
     }
 }

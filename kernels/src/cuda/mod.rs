@@ -58,7 +58,7 @@ impl Gpu {
     /// [`crate::Error::WrongAnswer`] if the GPU fails a small test against the group's host arithmetic.
     pub fn arithmetic(&self, group: &Group) -> Result<Box<dyn Arithmetic>> {
         let arithmetic: Box<dyn Arithmetic> = match group.as_curve() {
-            Some(curve) => Box::new(points::Points::new(self.open()?, curve)?),
+            Some(curve) => Box::new(points::Points::new(self.open()?, curve, group)?),
             None => Box::new(field::Field::new(self.open()?, group)?),
         };
         known_answer::test(&*arithmetic, group)?;

@@ -11,7 +11,7 @@ use super::columns::{Columns, team_count};
 use super::device::Device;
 use super::modules;
 use super::pieces::Pieces;
-use crate::{Arithmetic, Buckets, Chains, Column, Curve, Equation, Error, Group, Result};
+use crate::{Arithmetic, Buckets, Chains, Column, Curve, Encoding, Equation, Error, Group, Result};
 
 #[repr(C)]
 struct Decoding {
@@ -41,10 +41,11 @@ pub struct Points {
 }
 
 impl Points {
-    pub fn new(device: Arc<Device>, curve: Curve) -> Result<Self> {
+    pub fn new(device: Arc<Device>, curve: Curve, group: &Group) -> Result<Self> {
+        let nist = if group.parameters().is_some_and(|it| it.encoding == Encoding::Xy) { "xy" } else { "sec1" };
         let (module, encoding) = match curve {
-            Curve::P256 => (&modules::P256, "sec1"),
-            Curve::P384 => (&modules::P384, "sec1"),
+            Curve::P256 => (&modules::P256, nist),
+            Curve::P384 => (&modules::P384, nist),
             Curve::Ed25519 => (&modules::EDWARDS25519, "rfc8032"),
             Curve::Ristretto255 => (&modules::EDWARDS25519, "rfc9496"),
             Curve::Bls12381G1 => (&modules::BLS12_381, "zcash"),
@@ -64,7 +65,7 @@ impl Points {
             store: device.kernel(module, &format!("store_{encoding}"))?,
             buckets: BucketKernels::new(&device, module)?,
             columns: Columns {
-                group: Arc::new(Group::curve(curve)),
+                group: Arc::new(group.clone()),
                 lanes: 1,
                 row_bytes: 4 * coordinate_bytes,
                 chains: device.kernel(module, "chains")?,

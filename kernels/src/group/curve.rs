@@ -31,6 +31,8 @@ pub enum Equation {
 pub enum Encoding {
     /// The byte 2 + (y mod 2), then x < p, big-endian. The identity is all 0xFF bytes.
     Sec1,
+    /// x < p, then y < p, both big-endian. The identity is all 0xFF bytes. Decoding takes no square root.
+    Xy,
     /// x < p, big-endian, with three flags in the first byte: 0x80 is always set, and 0x20 if y > (p − 1)/2. The
     /// identity is 0xC0 and then zeros.
     Zcash,
@@ -81,6 +83,15 @@ impl Curve {
     pub fn parameters(self) -> &'static Parameters {
         static ALL: LazyLock<[Parameters; 7]> = LazyLock::new(|| Curve::ALL.map(parameters));
         &ALL[self as usize]
+    }
+
+    /// The same with [`Encoding::Xy`], if this is a NIST curve.
+    pub(super) fn uncompressed(self) -> Option<&'static Parameters> {
+        static ALL: LazyLock<[Option<Parameters>; 7]> = LazyLock::new(|| {
+            let with_y = |sec1: Parameters| Parameters { encoding: Encoding::Xy, bytes: 2 * (sec1.bytes - 1), ..sec1 };
+            Curve::ALL.map(|curve| Some(parameters(curve)).filter(|it| it.encoding == Encoding::Sec1).map(with_y))
+        });
+        ALL[self as usize].as_ref()
     }
 }
 

@@ -24,6 +24,11 @@ impl Point {
                 let y = weierstrass_y(curve, &x)?.abs().negated_if(bytes[0] == 3);
                 Some(Self::new(curve, x, y))
             }
+            Encoding::Xy => {
+                let (x, y) = bytes.split_at(bytes.len() / 2);
+                let (x, y) = (below_p(BigUint::from_bytes_be(x))?, below_p(BigUint::from_bytes_be(y))?);
+                (y.square() == weierstrass_square(curve, &x)).then(|| Self::new(curve, x, y))
+            }
             Encoding::Zcash if bytes[0] >> 6 == 2 => {
                 let x = below_p(BigUint::from_bytes_be(&[&[bytes[0] & 0x1f], &bytes[1..]].concat()))?;
                 let y = weierstrass_y(curve, &x)?;
@@ -56,6 +61,7 @@ impl Point {
             (Encoding::Zcash, None) => flagged(&BigUint::ZERO, 0xc0),
             (_, None) => vec![0xff; curve.bytes],
             (Encoding::Sec1, Some((x, y))) => flagged(&x.value, 2 | u8::from(y.is_odd())),
+            (Encoding::Xy, Some((x, y))) => [x, y].map(|it| big_endian(&it.value, curve.bytes / 2)).concat(),
             (Encoding::Zcash, Some((x, y))) => flagged(&x.value, 0x80 | u8::from(y.is_large()) << 5),
             (Encoding::Rfc8032, Some((x, y))) => reversed(flagged(&y.value, u8::from(x.is_odd()) << 7)),
             (Encoding::Rfc9496, Some((x, y))) => reversed(flagged(&Edwards::of(curve).encode_ristretto(x, y).value, 0)),
@@ -68,6 +74,7 @@ pub fn off_the_curve(curve: &'static Parameters) -> Vec<u8> {
     let candidate = |small: u8| {
         let (first, last) = match curve.encoding {
             Encoding::Sec1 => (2, small),
+            Encoding::Xy => (0, small),
             Encoding::Zcash => (0x80, small),
             Encoding::Rfc8032 | Encoding::Rfc9496 => (small, 0),
         };
@@ -77,9 +84,14 @@ pub fn off_the_curve(curve: &'static Parameters) -> Vec<u8> {
     candidates.find(|bytes| Point::decode(curve, bytes).is_none()).expect("about half of them fail")
 }
 
-fn weierstrass_y(curve: &'static Parameters, x: &Residue) -> Option<Residue> {
+/// x³ + a·x + b.
+fn weierstrass_square(curve: &'static Parameters, x: &Residue) -> Residue {
     let Equation::Weierstrass { a, b } = &curve.equation else { unreachable!("the encoding implies the equation") };
-    let square = (x.square() + &curve.residue(a.clone())) * x + &curve.residue(b.clone());
+    (x.square() + &curve.residue(a.clone())) * x + &curve.residue(b.clone())
+}
+
+fn weierstrass_y(curve: &'static Parameters, x: &Residue) -> Option<Residue> {
+    let square = weierstrass_square(curve, x);
     Some(square.power(&((&curve.p + 1u8) >> 2))).filter(|y| y.square() == square)
 }
 

@@ -26,7 +26,20 @@ pub struct Group(Kind);
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Kind {
     Modp { p: BigUint, q: BigUint, g: BigUint },
-    Curve(Curve),
+    Curve(Form),
+}
+
+/// A curve with one of its encodings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Form {
+    curve: Curve,
+    uncompressed: bool,
+}
+
+impl Form {
+    fn parameters(self) -> &'static Parameters {
+        self.curve.uncompressed().filter(|_| self.uncompressed).unwrap_or(self.curve.parameters())
+    }
 }
 
 /// Encodings that take a while to compute.
@@ -37,10 +50,10 @@ struct Landmarks {
     non_element: Vec<u8>,
 }
 
-fn landmarks(curve: Curve) -> &'static Landmarks {
-    static ALL: [OnceLock<Landmarks>; Curve::ALL.len()] = [const { OnceLock::new() }; Curve::ALL.len()];
-    ALL[curve as usize].get_or_init(|| {
-        let curve = curve.parameters();
+fn landmarks(form: Form) -> &'static Landmarks {
+    static ALL: [OnceLock<Landmarks>; 2 * Curve::ALL.len()] = [const { OnceLock::new() }; 2 * Curve::ALL.len()];
+    ALL[2 * form.curve as usize + usize::from(form.uncompressed)].get_or_init(|| {
+        let curve = form.parameters();
         let generator = Point::at(curve, &curve.generator);
         let outsider = curve.torsion.as_ref().map(|torsion| generator.plus(&Point::at(curve, torsion)));
         Landmarks {
@@ -53,7 +66,7 @@ fn landmarks(curve: Curve) -> &'static Landmarks {
 }
 
 /// As in the kernels, what does not decode counts as the identity.
-fn point(curve: Curve, element: &[u8]) -> Point {
+fn point(curve: Form, element: &[u8]) -> Point {
     Point::decode(curve.parameters(), element).unwrap_or_else(|| Point::identity(curve.parameters()))
 }
 
@@ -79,11 +92,26 @@ impl Group {
     }
 
     pub fn curve(curve: Curve) -> Self {
-        Self(Kind::Curve(curve))
+        Self(Kind::Curve(Form { curve, uncompressed: false }))
+    }
+
+    /// A NIST curve with [`Encoding::Xy`]. Any other group stays as it is.
+    pub fn uncompressed(self) -> Self {
+        let with_y = |curve: Curve| Self(Kind::Curve(Form { curve, uncompressed: curve.uncompressed().is_some() }));
+        self.as_curve().map_or(self, with_y)
     }
 
     pub fn as_curve(&self) -> Option<Curve> {
-        if let Kind::Curve(curve) = self.0 { Some(curve) } else { None }
+        self.form().map(|form| form.curve)
+    }
+
+    /// On a curve, its parameters with this group's encoding.
+    pub fn parameters(&self) -> Option<&'static Parameters> {
+        self.form().map(Form::parameters)
+    }
+
+    fn form(&self) -> Option<Form> {
+        if let Kind::Curve(form) = self.0 { Some(form) } else { None }
     }
 
     /// On a curve, the prime of its field.
@@ -116,7 +144,7 @@ impl Group {
     }
 
     pub fn identity(&self) -> Vec<u8> {
-        self.as_curve().map_or_else(|| self.encode(&BigUint::one()), |curve| landmarks(curve).identity.clone())
+        self.form().map_or_else(|| self.encode(&BigUint::one()), |curve| landmarks(curve).identity.clone())
     }
 
     /// An element outside the subgroup, and its q-th power; or nothing if every element is a member.
@@ -131,7 +159,7 @@ impl Group {
 
     /// Bytes of the right length that do not decode: zero modulo p, and on a curve a coordinate that no point has.
     pub fn non_element(&self) -> Vec<u8> {
-        self.as_curve().map_or_else(|| self.encode(&BigUint::ZERO), |curve| landmarks(curve).non_element.clone())
+        self.form().map_or_else(|| self.encode(&BigUint::ZERO), |curve| landmarks(curve).non_element.clone())
     }
 
     /// Whether the group is too small to rely on: a modulus below 2048 bits, unless of a curve, or an order below 224.

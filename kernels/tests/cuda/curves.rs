@@ -6,7 +6,7 @@ use curve25519_dalek::constants::EIGHT_TORSION;
 use proofmill_kernels::{Arithmetic, Chains, Column, Curve, Error, Group, Kernels, Layout, Row};
 use rand::{Rng, RngExt};
 
-use crate::cases::{Multiples, awkward_encodings, check_encodings};
+use crate::cases::{Multiples, awkward_encodings, awkward_pairs, check_encodings};
 use crate::common::{random_bits, seeded};
 use crate::peers::Peer;
 use crate::scenario::{BOTH_ORDERS, gpu};
@@ -143,7 +143,10 @@ scenario!(sums_are_right_for_equal_opposite_and_torsion_points, BOTH_ORDERS, || 
 
 fn check_against_host<P: Peer>() {
     let arithmetic = [gpu().arithmetic(&P::group()).unwrap()];
-    check_encodings(&arithmetic, P::CURVE);
+    check_encodings(&arithmetic, &P::group(), &awkward_encodings(P::CURVE));
+    if let Some(group) = Some(P::group().uncompressed()).filter(|group| *group != P::group()) {
+        check_encodings(&[gpu().arithmetic(&group).unwrap()], &group, &awkward_pairs(P::CURVE));
+    }
     for mut multiples in Multiples::all(P::CURVE) {
         multiples.check_chains(&*arithmetic[0], 129, 9, 0);
         multiples.check_chains(&*arithmetic[0], 33, 4, 1);

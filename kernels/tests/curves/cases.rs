@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use num_bigint::BigUint;
-use proofmill_kernels::{Arithmetic, Chains, Curve, Encoding, Group, Row};
+use proofmill_kernels::{Arithmetic, Chains, Curve, Encoding, Equation, Group, Row};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -90,6 +90,7 @@ pub fn awkward_encodings(curve: Curve) -> Vec<Vec<u8>> {
     numbers.extend([bit(p.bits()) - 1u8, bit(p.bits()), bit(p.bits().next_multiple_of(8)) - 1u8]);
     let flags: &[u8] = match encoding {
         Encoding::Sec1 => &[0, 1, 2, 3, 4, 6, 7, 0x82, 0xff],
+        Encoding::Xy => unreachable!("no curve has it by default"),
         Encoding::Zcash => &[0, 0x20, 0x40, 0x60, 0x80, 0xa0, 0xc0, 0xe0],
         Encoding::Rfc8032 | Encoding::Rfc9496 => &[0, 0x80],
     };
@@ -107,9 +108,33 @@ pub fn awkward_encodings(curve: Curve) -> Vec<Vec<u8>> {
     encodings
 }
 
+/// The same as pairs of coordinates: each point, its opposite, and near misses.
+pub fn awkward_pairs(curve: Curve) -> Vec<Vec<u8>> {
+    let (compressed, group) = (Group::curve(curve), Group::curve(curve).uncompressed());
+    let (p, half) = (group.modulus(), group.element_bytes() / 2);
+    let Equation::Weierstrass { a, b } = &curve.parameters().equation else { panic!("not a NIST curve") };
+    let fit = |number: &BigUint| group.encode(number).split_off(half);
+    let mut encodings = vec![group.identity(), group.generator(), group.non_element(), vec![0; 2 * half]];
+    for point in awkward_encodings(curve).iter().filter(|point| point[0] == 2 && compressed.decodes(point)) {
+        let x = BigUint::from_bytes_be(&point[1..]);
+        let y = (&x * &x * &x + a * &x + b).modpow(&((p + 1u8) >> 2), p);
+        let pairs = [
+            (x.clone(), y.clone()),
+            (x.clone(), p - &y),
+            (x.clone(), &y + 1u8),
+            (&x + p, y.clone()),
+            (x.clone(), &y + p),
+        ];
+        encodings.extend(pairs.iter().map(|(x, y)| [fit(x), fit(y)].concat()));
+        encodings.extend([[fit(&x), vec![0xff; half]].concat(), [vec![0xff; half], fit(&y)].concat()]);
+    }
+    assert!(encodings[4..].chunks(7).all(|near| (0..7).all(|i| group.decodes(&near[i]) == (i < 2))), "{curve:?}");
+    encodings
+}
+
 /// Each string is accepted as the host accepts it, comes back unchanged or as the identity, and adds as on the host.
-pub fn check_encodings(back_ends: &[Box<dyn Arithmetic>], curve: Curve) {
-    let (group, encodings) = (Group::curve(curve), awkward_encodings(curve));
+pub fn check_encodings(back_ends: &[Box<dyn Arithmetic>], group: &Group, encodings: &[Vec<u8>]) {
+    let curve = group.as_curve();
     let valid: Vec<bool> = encodings.iter().map(|bytes| group.decodes(bytes)).collect();
     let kept = |row: usize| if valid[row] { encodings[row].clone() } else { group.identity() };
     let points: Vec<usize> = (0..valid.len()).filter(|&row| valid[row]).collect();

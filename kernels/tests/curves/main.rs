@@ -13,7 +13,7 @@ mod libraries;
 mod membership;
 mod vectors;
 
-use cases::{Multiples, check_encodings};
+use cases::{Multiples, awkward_encodings, awkward_pairs, check_encodings};
 use proofmill_kernels::cpu::{self, Isa};
 use proofmill_kernels::{Arithmetic, Curve, Group, Kernels};
 
@@ -28,7 +28,14 @@ fn kernels(curve: Curve) -> Vec<Kernels> {
 
 #[test]
 fn awkward_encodings_are_judged_as_on_the_host() {
-    Curve::ALL.into_iter().for_each(|curve| check_encodings(&back_ends(curve), curve));
+    Curve::ALL
+        .into_iter()
+        .for_each(|curve| check_encodings(&back_ends(curve), &Group::curve(curve), &awkward_encodings(curve)));
+    for curve in [Curve::P192, Curve::P256, Curve::P384, Curve::P521] {
+        let group = Group::curve(curve).uncompressed();
+        let back_ends = Isa::available().into_iter().map(|isa| cpu::arithmetic(&group, isa).unwrap());
+        check_encodings(&Vec::from_iter(back_ends), &group, &awkward_pairs(curve));
+    }
 }
 
 #[test]

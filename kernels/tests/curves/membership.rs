@@ -27,6 +27,7 @@ fn non_canonical(group: &Group, encoding: Encoding) -> Vec<u8> {
         let mut bytes = group.encode(&number);
         match encoding {
             Encoding::Sec1 => bytes[0] |= 2,
+            Encoding::Xy => unreachable!("no curve has it by default"),
             Encoding::Zcash => bytes[0] |= 0x80,
             Encoding::Rfc8032 | Encoding::Rfc9496 => bytes.reverse(),
         }

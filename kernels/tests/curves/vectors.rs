@@ -49,6 +49,7 @@ fn compress(curve: Curve, [x, y]: [BigUint; 2]) -> Vec<u8> {
     let group = Group::curve(curve);
     let (number, flags, reversed) = match curve.parameters().encoding {
         Encoding::Sec1 => (x, 2 | u8::from(y.bit(0)), false),
+        Encoding::Xy => unreachable!("no curve has it by default"),
         Encoding::Zcash => (x, 0x80 | u8::from(y > group.modulus() >> 1) << 5, false),
         Encoding::Rfc8032 | Encoding::Rfc9496 => (y, u8::from(x.bit(0)) << 7, true),
     };

@@ -4,6 +4,7 @@ mod prover;
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use num_bigint::BigUint;
 use proofmill_formats::electionguard::manifest::{self, Manifest, Wording};
@@ -20,52 +21,51 @@ use serde::Deserialize;
 use super::chains::first_seed;
 use super::groups;
 use super::hash::word;
-use crate::job::{Machine, Monitor};
+use crate::job::{Machine, Monitor, Options};
 use crate::statement::scalar;
-use crate::{Error, Result};
+use crate::{Error, Recipe, Result};
 
 /// Ballots are made in batches of about this many selections.
 const BATCH_SELECTIONS: usize = 4096;
 const MAX_SELECTIONS: u64 = 3000;
 const MAX_BALLOTS: u64 = 1_000_000_000;
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Recipe {
-    /// `electionguard-1.0` or `electionguard-2.0`.
-    pub kind: String,
-    pub group: Option<String>,
-    pub count: u64,
-    /// How many ballots get one broken proof.
-    pub faults: u64,
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Shape {
     /// How many ballots are challenged and opened, and so not counted.
-    pub challenged: u64,
-    pub contests: u32,
+    challenged: u64,
+    contests: u32,
     /// Each contest is a choice of at most `votes` among `options`.
-    pub options: u32,
-    pub votes: u32,
-    pub seed: Option<u64>,
+    options: u32,
+    votes: u32,
 }
 
-impl Recipe {
-    fn dialect(&self) -> Result<(Writer, Generation)> {
+impl Default for Shape {
+    fn default() -> Self {
+        Self { challenged: 0, contests: 4, options: 5, votes: 1 }
+    }
+}
+
+impl Shape {
+    fn dialect(&self, recipe: &Recipe) -> Result<(Writer, Generation)> {
         let refuse = |why: String| Err(Error::Usage(why));
         let selections = u64::from(self.contests) * (u64::from(self.options) + u64::from(self.votes));
-        if !(1..=MAX_BALLOTS).contains(&self.count) || self.faults.max(self.challenged) > self.count {
-            return refuse(format!("the count must be from 1 to {MAX_BALLOTS}, and cover the faults and challenges"));
+        if recipe.count > MAX_BALLOTS || self.challenged > recipe.count {
+            return refuse(format!("the count must be from 1 to {MAX_BALLOTS}, and cover the challenges"));
         }
         if !(1..=self.options).contains(&self.votes) || !(1..=MAX_SELECTIONS).contains(&selections) {
             return refuse(format!(
                 "votes must be from 1 to the number of options, and contests × (options + votes) from 1 to {MAX_SELECTIONS}"
             ));
         }
-        match (self.kind.as_str(), self.group.as_deref()) {
+        match (recipe.kind.as_str(), recipe.group.as_deref()) {
             ("electionguard-1.0", None | Some("modp")) => Ok((Writer::V1_0, Generation::V1)),
             ("electionguard-2.0", None | Some("modp" | "p256")) => Ok((Writer::EgkEc, Generation::V2)),
-            ("electionguard-1.0" | "electionguard-2.0", Some(group)) => {
-                refuse(format!("the group {group} is not supported: use modp, or for electionguard-2.0 also p256"))
-            }
-            (kind, _) => refuse(format!("{kind} is not a kind of record: use electionguard-1.0 or electionguard-2.0")),
+            (_, group) => refuse(format!(
+                "the group {} is not supported: use modp, or for electionguard-2.0 also p256",
+                group.unwrap_or_default()
+            )),
         }
     }
 
@@ -98,17 +98,18 @@ impl Recipe {
 }
 
 /// Writes the record to `out`, and returns the ids of the ballots that were given a fault.
-pub fn generate(recipe: &Recipe, out: &Path, machine: &Machine, monitor: &Monitor) -> Result<Vec<String>> {
-    let (writer, generation) = recipe.dialect()?;
+pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Monitor>) -> Result<Vec<String>> {
+    let (shape, machine) = (recipe.shape::<Shape>()?, Machine::new(options, monitor.stop_flag())?);
+    let (writer, generation) = shape.dialect(recipe)?;
     let constants = groups::standard(generation, recipe.group.as_deref() == Some("p256"));
     let group = groups::group(&constants).expect("a standard group can be computed in");
-    let mut rng = recipe.seed.map_or_else(|| ChaCha20Rng::from_rng(&mut rand::rng()), ChaCha20Rng::seed_from_u64);
+    let mut rng = recipe.rng();
     let mut pick = |amount: u64| -> HashSet<u64> {
         rand::seq::index::sample(&mut rng, recipe.count as usize, amount as usize).iter().map(|i| i as u64).collect()
     };
-    let (faulty, challenged) = (pick(recipe.faults), pick(recipe.challenged));
+    let (faulty, challenged) = (pick(recipe.faults), pick(shape.challenged));
 
-    let manifest = recipe.manifest(generation);
+    let manifest = shape.manifest(generation);
     let manifest_file = writer.manifest(&manifest);
     let wording = (generation == Generation::V1).then(|| Wording::read(&manifest_file.1)).transpose();
     let wording = wording.map_err(|flaw| flaw.in_file("manifest.json"))?;
@@ -132,10 +133,10 @@ pub fn generate(recipe: &Recipe, out: &Path, machine: &Machine, monitor: &Monito
 
         let (sample, mut total, _) = factory.make(0..1, ballot)?.remove(0);
         let ballot_bytes = writer.ballot(&sample, &device).1.len() as u64;
-        if ballot_bytes > MAX_BALLOT_BYTES / 2 && recipe.challenged > 0 || ballot_bytes > MAX_BALLOT_BYTES {
+        if ballot_bytes > MAX_BALLOT_BYTES / 2 && shape.challenged > 0 || ballot_bytes > MAX_BALLOT_BYTES {
             return Err(Error::Usage("ballots of this shape would be too large to verify".to_owned()));
         }
-        let files = recipe.count + 3 * recipe.challenged + 8;
+        let files = recipe.count + 3 * shape.challenged + 8;
         let mut sink = Sink::create(out, files * ballot_bytes.next_multiple_of(4096))?;
         let mut write = |files: Vec<File>| files.iter().try_for_each(|(path, bytes)| sink.add(path, bytes));
         write(vec![manifest_file])?;
@@ -146,7 +147,7 @@ pub fn generate(recipe: &Recipe, out: &Path, machine: &Machine, monitor: &Monito
 
         total.clear();
         let (mut seed, mut cast) = (first_seed(authority.transcript().text(), &device), Vec::new());
-        let selections = recipe.contests as usize * (recipe.options + recipe.votes) as usize;
+        let selections = shape.contests as usize * (shape.options + shape.votes) as usize;
         let step = BATCH_SELECTIONS.div_ceil(selections) as u64;
         for start in (0..recipe.count).step_by(step as usize) {
             let end = recipe.count.min(start + step);

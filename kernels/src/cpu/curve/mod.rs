@@ -56,8 +56,7 @@ impl Formats for Portable {
 type PortableP192 = Radix<Portable, P192, 4, 56>;
 type PortableP521 = Radix<Portable, P521, 10, 56>;
 
-pub fn new<L: Formats>(lanes: L, curve: Curve) -> Box<dyn Arithmetic> {
-    let parameters = curve.parameters();
+pub fn new<L: Formats>(lanes: L, curve: Curve, parameters: &Parameters) -> Box<dyn Arithmetic> {
     match curve {
         Curve::P192 => weierstrass::<PortableP192>(Portable, parameters),
         Curve::P256 => weierstrass::<L::P256>(lanes, parameters),

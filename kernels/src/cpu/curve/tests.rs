@@ -136,8 +136,14 @@ fn extreme_limbs_stay_in_bounds() {
 #[test]
 fn the_model_runs_every_formula() {
     for curve in Curve::ALL {
-        let arithmetic = [new(Ifma(Model), curve)];
-        cases::check_encodings(&arithmetic, curve);
+        let arithmetic = [new(Ifma(Model), curve, curve.parameters())];
+        cases::check_encodings(&arithmetic, &crate::Group::curve(curve), &cases::awkward_encodings(curve));
+        if let Some(parameters) =
+            crate::Group::curve(curve).uncompressed().parameters().filter(|it| it.encoding == crate::Encoding::Xy)
+        {
+            let group = crate::Group::curve(curve).uncompressed();
+            cases::check_encodings(&[new(Ifma(Model), curve, parameters)], &group, &cases::awkward_pairs(curve));
+        }
         for mut multiples in cases::Multiples::all(curve) {
             for count in [0, 1, 7, 8, 9, 17, 700] {
                 for (longest, squarings) in [(1, 1), (9, 0), (4, 1), (2, 3)] {

@@ -110,31 +110,44 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
     fn decode(&self, encodings: &[&[u8]]) -> (Point<F, 2>, Mask) {
         let (field, zcash, length) =
             (&self.field, self.encoding == Encoding::Zcash, F::Prime::BITS.div_ceil(8) as usize);
-        let mut numbers = [[0; size_of::<Bytes>()]; MAX_LANES];
-        for (number, encoding) in numbers.iter_mut().zip(encodings) {
-            number[..length].copy_from_slice(&encoding[encoding.len() - length..]);
-            number[0] &= if zcash { 0x1f } else { 0xff };
-            number[..length].reverse();
-        }
-        let tagged =
-            lanes_where::<F>(|lane| if zcash { encodings[lane][0] >> 6 == 2 } else { encodings[lane][0] >> 1 == 1 });
-        let sign = lanes_where::<F>(|lane| encodings[lane][0] & if zcash { 0x20 } else { 1 } != 0);
+        let coordinate = |start: usize| {
+            let mut numbers = [[0; size_of::<Bytes>()]; MAX_LANES];
+            for (number, encoding) in numbers.iter_mut().zip(encodings) {
+                number[..length].copy_from_slice(&encoding[start..][..length]);
+                number[0] &= if zcash { 0x1f } else { 0xff };
+                number[..length].reverse();
+            }
+            field.read(&numbers)
+        };
         let identity = lanes_where::<F>(|lane| encodings[lane] == self.encoded_identity);
-
-        let (x, canonical) = field.read(&numbers);
+        let (x, canonical) = coordinate(usize::from(self.encoding == Encoding::Sec1));
         let square = x.square_minus(&(self.minus_a_third.twice() + self.minus_a_third)).times_minus(&x, &-self.b);
-        let y = self.root.of(square);
-        let on_curve = field.is_zero(&(y.square() - square));
-        let y = y.negated_in(self.sign(y) ^ sign);
-        ([x.or_in(identity, &field.zero), y.or_in(identity, &field.zero)], identity | tagged & canonical & on_curve)
+        let (y, well_formed) = if self.encoding == Encoding::Xy {
+            coordinate(length)
+        } else {
+            let first = |lane: usize| encodings[lane][0];
+            let tagged = lanes_where::<F>(|lane| if zcash { first(lane) >> 6 == 2 } else { first(lane) >> 1 == 1 });
+            let sign = lanes_where::<F>(|lane| first(lane) & if zcash { 0x20 } else { 1 } != 0);
+            let y = self.root.of(square);
+            (y.negated_in(self.sign(y) ^ sign), tagged)
+        };
+        let valid = well_formed & canonical & field.is_zero(&(y.square() - square));
+        ([x.or_in(identity, &field.zero), y.or_in(identity, &field.zero)], identity | valid)
     }
 
     #[inline(always)]
     fn encode<'a>(&self, [x, y]: &Point<F, 2>, encodings: impl Iterator<Item = &'a mut [u8]>) {
-        let (numbers, signs, identity) = (self.field.write(x), self.sign(*y), y.blank());
+        let (numbers, identity) = (self.field.write(x), y.blank());
+        let ys = (self.encoding == Encoding::Xy).then(|| self.field.write(y));
+        let signs = if ys.is_none() { self.sign(*y) } else { 0 };
         for (lane, encoding) in encodings.enumerate() {
             if identity >> lane & 1 == 1 {
                 encoding.copy_from_slice(&self.encoded_identity);
+            } else if let Some(ys) = &ys {
+                let length = encoding.len() / 2;
+                encoding[..length].copy_from_slice(&ys[lane][..length]);
+                encoding[length..].copy_from_slice(&numbers[lane][..length]);
+                encoding.reverse();
             } else {
                 encoding.copy_from_slice(&numbers[lane][..encoding.len()]);
                 encoding.reverse();

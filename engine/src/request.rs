@@ -1,0 +1,41 @@
+//! The jobs that run through a [`Session`], and so on any executor.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::job::Session;
+use crate::{Error, Result};
+
+/// A job and its arguments. Inputs and keys are named by path, so that another process can be handed the request.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Request {
+    Verify {
+        #[serde(deserialize_with = "path")]
+        path: PathBuf,
+    },
+}
+
+impl Request {
+    /// The result is an object with a list `warnings`.
+    pub fn run(self, session: &Session) -> Result<Value> {
+        match self {
+            Request::Verify { path } => to_value(crate::verify(&path, session)?),
+        }
+    }
+}
+
+pub(crate) fn to_value(result: impl serde::Serialize) -> Result<Value> {
+    serde_json::to_value(result).map_err(|error| Error::Internal(format!("a result cannot be coded: {error}")))
+}
+
+/// A path travels as `{"bytes": [...]}`, because it need not be UTF-8.
+pub(crate) fn path<'de, D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<PathBuf, D::Error> {
+    #[derive(Deserialize)]
+    struct Path {
+        bytes: Vec<u8>,
+    }
+    Ok(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(Path::deserialize(deserializer)?.bytes).into())
+}
