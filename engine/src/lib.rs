@@ -13,6 +13,7 @@ mod primes;
 mod protocol;
 pub mod report;
 mod request;
+pub mod secret_powers;
 mod spool;
 pub mod statement;
 mod xmd;
@@ -30,5 +31,5 @@ const PROTOCOLS: &[protocol::Protocol] = &[electionguard::PROTOCOL];
 
 /// Every stage, by which a worker makes sense of a task.
 fn stages() -> impl Iterator<Item = job::Decoder> {
-    PROTOCOLS.iter().flat_map(|protocol| protocol.stages).copied()
+    PROTOCOLS.iter().flat_map(|protocol| protocol.stages).chain(secret_powers::STAGES).copied()
 }

@@ -19,6 +19,7 @@ mod kernels;
 mod layout;
 mod membership;
 pub mod pairing;
+pub mod secret;
 
 pub use arithmetic::{Arithmetic, Chains, Column, Row};
 pub use bisect::bisect;

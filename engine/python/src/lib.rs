@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use proofmill_engine::job::{Machine, Monitor, Remote, Seal, Session};
 use proofmill_engine::{self as engine, Error, ErrorKind, Request, benchmark};
+use proofmill_kernels::secret::WipingAllocator;
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -24,7 +25,7 @@ pyo3::import_exception!(proofmill.errors, UsageError);
 
 /// The system's allocator keeps what each thread has freed, so that memory would grow with the threads.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: WipingAllocator<mimalloc::MiMalloc> = WipingAllocator(mimalloc::MiMalloc);
 
 /// How often the calling thread looks for signals and reports progress.
 const POLL: Duration = Duration::from_millis(100);

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use proofmill_kernels::secret::Secrecy;
 use serde::de::DeserializeOwned;
 
 use super::{Shard, Stage, Worker};
@@ -14,8 +15,9 @@ type Run<'a> = dyn Fn(&Shard, &Worker) -> Result<Vec<u8>> + Send + Sync + 'a;
 pub struct Task<'a> {
     run: Box<Run<'a>>,
     method: Method,
-    secret: bool,
     encoding: Vec<u8>,
+    /// For a secret stage. It is dropped last, so the other fields are wiped too.
+    secrecy: Option<Secrecy>,
 }
 
 /// Makes a task of a stage's encoding, if the stage has this name.
@@ -23,9 +25,10 @@ pub type Decoder = fn(&str, Method, &[u8]) -> Option<Result<Task<'static>>>;
 
 impl<'a> Task<'a> {
     pub fn new<S: Stage + 'a>(stage: S, method: Method) -> Result<Self> {
+        let secrecy = S::SECRET.then(Secrecy::begin);
         let encoding = postcard::to_stdvec(&(BUILD, S::NAME, method, &stage))?;
         let run = move |shard: &Shard, worker: &Worker| Ok(postcard::to_stdvec(&stage.run(shard, worker)?)?);
-        Ok(Self { run: Box::new(run), method, secret: S::SECRET, encoding })
+        Ok(Self { run: Box::new(run), method, encoding, secrecy })
     }
 
     /// Everything that the run step depends on besides the shard, this build included.
@@ -34,7 +37,7 @@ impl<'a> Task<'a> {
     }
 
     pub(super) fn is_secret(&self) -> bool {
-        self.secret
+        self.secrecy.is_some()
     }
 
     pub(super) fn method(&self) -> Method {

@@ -79,6 +79,15 @@ pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
     Ok(arithmetic)
 }
 
+/// Runs plain loops with AVX2 if the processor has it. As in `Lanes::enter`, only what is inlined gains.
+pub(crate) fn vectorised(work: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = Avx2::detect() {
+        return lanes::Lanes::enter(avx2, work);
+    }
+    work();
+}
+
 fn on_lanes(lanes: impl montgomery::Tuned, curve_lanes: impl curve::Formats, group: &Group) -> Box<dyn Arithmetic> {
     match group.as_curve().zip(group.parameters()) {
         Some((curve, parameters)) => curve::new(curve_lanes, curve, parameters),

@@ -1,0 +1,21 @@
+//! Secret numbers, bytes and permutations, and the constant-time kernels that alone accept them.
+//!
+//! No branch and no address depends on a secret. Counts of rows and bounds on bits are public. `docs/secrets.md` says
+//! what is and is not protected.
+
+mod bytes;
+mod numbers;
+mod permutation;
+mod powers;
+mod randomness;
+mod ring;
+mod wiping;
+pub(crate) mod words;
+
+pub use bytes::SecretBytes;
+pub use numbers::Secrets;
+pub use permutation::Permutation;
+pub use powers::{SecretBase, rows_of_powers};
+pub use randomness::Randomness;
+pub use ring::Ring;
+pub use wiping::{Secrecy, WipingAllocator};

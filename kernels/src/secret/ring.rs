@@ -1,0 +1,89 @@
+//! The integers modulo a public number.
+
+use std::sync::Arc;
+
+use num_bigint::BigUint;
+use serde::{Deserialize, Serialize};
+
+use super::words;
+use crate::Group;
+
+/// The integers modulo an odd number from 3 to 2^4096. Cheap to clone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "BigUint", into = "BigUint")]
+pub struct Ring(Arc<Constants>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Constants {
+    modulus: BigUint,
+    /// Its n words.
+    words: Vec<u64>,
+    /// ⌊2^(128·n)/modulus⌋, which has n + 1 words.
+    reciprocal: Vec<u64>,
+}
+
+impl Ring {
+    /// # Panics
+    /// If the modulus is even or out of range.
+    pub fn new(modulus: &BigUint) -> Self {
+        Self::try_from(modulus.clone()).unwrap_or_else(|why| panic!("{why}"))
+    }
+
+    pub fn modulus(&self) -> &BigUint {
+        &self.0.modulus
+    }
+
+    pub fn bits(&self) -> usize {
+        self.0.modulus.bits() as usize
+    }
+
+    pub(super) fn words(&self) -> &[u64] {
+        &self.0.words
+    }
+
+    /// The words of scratch that [`Ring::reduce`] needs.
+    pub(super) fn scratch_words(&self) -> usize {
+        3 * (self.words().len() + 1)
+    }
+
+    /// Replaces x, of any length, with its residue: Barrett's reduction (Handbook of Applied Cryptography, 14.42) of
+    /// the top 2n words at a time.
+    pub(super) fn reduce(&self, mut x: &mut [u64], scratch: &mut [u64]) {
+        let (modulus, n) = (self.words(), self.words().len());
+        let (multiple, estimate) = scratch.split_at_mut(n + 1);
+        while x.len() >= n {
+            let start = x.len().saturating_sub(2 * n);
+            let top = &mut x[start..];
+            let (estimate, kept) = (&mut estimate[..top.len() + 2], top.len().min(n + 1));
+            words::multiply(estimate, &top[n - 1..], &self.0.reciprocal);
+            words::multiply(multiple, &estimate[n + 1..], modulus);
+            // The quotient's estimate is short by at most 2, so what is left fits n + 1 words.
+            words::subtract(&mut top[..kept], multiple);
+            (0..2).for_each(|_| words::subtract_if_possible(&mut top[..kept], modulus));
+            top[n..].fill(0);
+            if start == 0 {
+                break;
+            }
+            x = &mut x[..start + n];
+        }
+    }
+}
+
+impl TryFrom<BigUint> for Ring {
+    type Error = &'static str;
+
+    fn try_from(modulus: BigUint) -> Result<Self, Self::Error> {
+        if !modulus.bit(0) || !(2..=Group::MAX_BITS).contains(&modulus.bits()) {
+            return Err("a ring's modulus must be odd, and have from 2 to 4096 bits");
+        }
+        let words = modulus.to_u64_digits();
+        let reciprocal = ((BigUint::from(1u8) << (128 * words.len())) / &modulus).to_u64_digits();
+        Ok(Self(Arc::new(Constants { modulus, words, reciprocal })))
+    }
+}
+
+impl From<Ring> for BigUint {
+    fn from(ring: Ring) -> Self {
+        ring.modulus().clone()
+    }
+}

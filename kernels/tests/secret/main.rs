@@ -1,0 +1,16 @@
+//! The secret types, and the constant-time kernels on the CPU.
+
+mod numbers;
+mod permutations;
+
+use proofmill_kernels::secret::Randomness;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+
+fn rng() -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(5)
+}
+
+fn randomness() -> Randomness {
+    Randomness::seeded(&mut rng())
+}
