@@ -23,14 +23,24 @@ impl DraftFile {
         Ok(Self { replace: false, ..Self::replacing(out)? })
     }
 
+    /// The same with mode 600, for a key.
+    pub fn private(out: &Path) -> Result<Self> {
+        super::destination(out, &out.display().to_string(), false)?;
+        Ok(Self { replace: false, ..Self::with_mode(out, 0o600)? })
+    }
+
     pub fn replacing(out: &Path) -> Result<Self> {
+        Self::with_mode(out, 0o666)
+    }
+
+    fn with_mode(out: &Path, mode: u32) -> Result<Self> {
         let failed = |error| Error::io(out.display(), error);
         if out.exists() && !out.is_file() {
             return Err(Error::refused(out.display(), "it exists, and is not a regular file"));
         }
         let folder = std::path::absolute(out).map_err(failed)?.with_file_name("");
         // The mode passes through the umask, like that of any new file.
-        let file = super::draft_builder().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+        let file = super::draft_builder().permissions(Permissions::from_mode(mode)).tempfile_in(folder);
         Ok(Self { file: file.map_err(|error| failed(error.kind().into()))?, out: out.to_owned(), replace: true })
     }
 
