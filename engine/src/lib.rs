@@ -6,6 +6,7 @@
 pub mod benchmark;
 pub mod columns;
 pub mod electionguard;
+pub mod embedding;
 mod error;
 pub mod groups;
 pub mod job;

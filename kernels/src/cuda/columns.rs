@@ -56,7 +56,9 @@ impl Columns {
     /// If the column is not one of ours.
     pub fn storage<'a>(&self, column: &'a Column) -> &'a Storage {
         let storage: &Storage = column.storage();
-        let ours = storage.buffer.is_on(&self.device) && storage.group == self.group;
+        // A curve's rows do not depend on its encoding.
+        let same_curve = self.group.as_curve().is_some_and(|curve| storage.group.as_curve() == Some(curve));
+        let ours = storage.buffer.is_on(&self.device) && (same_curve || storage.group == self.group);
         assert!(ours, "the column belongs to another GPU or group");
         storage
     }
