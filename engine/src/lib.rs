@@ -15,8 +15,11 @@ mod protocol;
 pub mod report;
 mod request;
 pub mod secret_powers;
+pub mod shuffle;
 mod spool;
 pub mod statement;
+pub mod sums;
+pub mod verificatum;
 mod xmd;
 
 pub use error::{Error, ErrorKind, Result};
@@ -28,9 +31,10 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PROOFMILL_SOURCES"));
 
 /// Every protocol. The first that finds a record in a source has it.
-const PROTOCOLS: &[protocol::Protocol] = &[electionguard::PROTOCOL];
+const PROTOCOLS: &[protocol::Protocol] = &[electionguard::PROTOCOL, verificatum::PROTOCOL];
 
 /// Every stage, by which a worker makes sense of a task.
 fn stages() -> impl Iterator<Item = job::Decoder> {
-    PROTOCOLS.iter().flat_map(|protocol| protocol.stages).chain(secret_powers::STAGES).copied()
+    let shared: [job::Decoder; 2] = [job::Task::decoder::<sums::Summing>, job::Task::decoder::<shuffle::Linking>];
+    PROTOCOLS.iter().flat_map(|protocol| protocol.stages).chain(secret_powers::STAGES).copied().chain(shared)
 }

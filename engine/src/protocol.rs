@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::job::{Decoder, Machine, Monitor, Options, Session};
+use crate::job::{Backend, Decoder, Machine, Monitor, Options, Session};
 use crate::report::{Audit, Report};
 use crate::{Error, PROTOCOLS, Result};
 
@@ -71,7 +71,20 @@ impl Recipe {
 /// Audits the record at `path`.
 pub fn verify(path: &Path, session: &Session) -> Result<Report> {
     let source = open(path, session.monitor())?;
-    let audit = recognise(path, &source, |protocol| (protocol.audit)(&source, session))?;
+    let run = || recognise(path, &source, |protocol| (protocol.audit)(&source, session));
+    let mut audit = run()?;
+    if let (true, on_gpu @ 1..) = (audit.rests_on_sums && session.work().used_gpu(), audit.failures()) {
+        drop(audit);
+        session.leave_gpus();
+        audit = run()?;
+        if audit.failures() != on_gpu {
+            let fault = "a GPU's sums were not the CPU's";
+            if session.options().backend == Backend::Cuda {
+                return Err(proofmill_kernels::Error::WrongAnswer(fault.to_owned()).into());
+            }
+            audit.warnings.push(format!("The audit was redone on the CPU, and {fault}."));
+        }
+    }
     session.monitor().begin("hashing the record", "");
     audit.into_report(source.digest()?, session)
 }

@@ -16,6 +16,7 @@ pub enum Request {
         #[serde(deserialize_with = "path")]
         path: PathBuf,
     },
+    Verificatum(crate::verificatum::Order),
 }
 
 impl Request {
@@ -23,6 +24,7 @@ impl Request {
     pub fn run(self, session: &Session) -> Result<Value> {
         match self {
             Request::Verify { path } => to_value(crate::verify(&path, session)?),
+            Request::Verificatum(order) => to_value(order.run(session)?),
         }
     }
 }

@@ -8,5 +8,6 @@ pub mod sink;
 pub mod source;
 pub mod table;
 pub mod verdicts;
+pub mod verificatum;
 
 pub use error::{Error, Result};

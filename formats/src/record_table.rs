@@ -16,6 +16,8 @@ use arrow_schema::{DataType, Field, Schema};
 
 use crate::json::{Flaw, Read};
 use crate::sink::{DraftFile, TableSink};
+use crate::source::File;
+use crate::source::files::{PART_BYTES, PART_MARK};
 use crate::{Error, Result};
 
 /// The metadata of the field `path` that marks a record, and the version of this layout.
@@ -54,6 +56,22 @@ impl RecordWriter {
     pub fn finish(self) -> Result<()> {
         self.sink.finish()
     }
+}
+
+/// Writes a record that is only files, each under the path given, as a table that [`crate::source::Files`] reads.
+pub fn write_files<'f>(out: &Path, files: impl IntoIterator<Item = (String, File<'f>)>) -> Result<u64> {
+    let (mut writer, mut count) = (RecordWriter::create(out, Field::new("item", DataType::Boolean, true))?, 0);
+    for (path, file) in files {
+        if file.size() <= PART_BYTES {
+            writer.files(&[(path, file.read_all(PART_BYTES)?)])?;
+        } else {
+            for (index, part) in file.pieces(PART_BYTES).enumerate() {
+                writer.files(&[(format!("{path}{PART_MARK}{index}"), part?)])?;
+            }
+        }
+        count += 1;
+    }
+    writer.finish().map(|()| count)
 }
 
 /// Refuses a table that is not a record of a version that can be read.

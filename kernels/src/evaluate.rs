@@ -6,6 +6,7 @@ use crate::{Column, Exponents, Kernels, Layout, Result, Row};
 
 /// The scratch rows that one product of powers takes, roughly: half a comb.
 const SCRATCH_ROWS: usize = 16;
+const COMMON_POWER_STEPS: usize = 1 << 22;
 
 /// What a term raises to a power.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,11 +43,20 @@ impl Kernels {
         Ok(encoded)
     }
 
+    /// Each row to the same power, by the binary method: the quickest way for a small exponent.
+    pub fn common_power(&self, column: &Column, exponent: &BigUint) -> Result<Column> {
+        let bits: Vec<bool> = (0..exponent.bits()).rev().map(|bit| exponent.bit(bit)).collect();
+        let chain = |row| bits.iter().map(move |&bit| if bit { Row::new(0, row) } else { Row::IDENTITY });
+        let size = (COMMON_POWER_STEPS / bits.len().max(1)).max(1);
+        let tile = |first| self.chains(&[column], &(first..column.rows()).take(size).map(chain).collect(), 1);
+        self.concatenate((0..column.rows()).step_by(size).map(tile).collect::<Result<_>>()?)
+    }
+
     fn evaluate_tile(&self, sources: &[&Column], fixed: &[Vec<u8>], lists: &[&[Term]]) -> Result<Column> {
         // One column of powers for each fixed base, and a last one for all other bases.
         let bits = self.group().order().bits() as usize;
         let widest =
-            lists.iter().copied().flatten().map(|(_, exponent)| exponent.bits() as usize).fold(bits, usize::max);
+            lists.iter().copied().flatten().map(|(_, exponent)| exponent.bits() as usize).fold(1, usize::max);
         let mut exponents = vec![Exponents::new(bits); fixed.len()];
         exponents.push(Exponents::new(widest));
         let mut bases = Vec::new();

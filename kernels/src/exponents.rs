@@ -33,6 +33,19 @@ impl Exponents {
         Self { bits: 64 * top + word.ilog2() as usize + 1, words }
     }
 
+    /// From big-endian numbers of `width` bytes, in a column no wider than the widest of them needs.
+    pub fn from_be_bytes<'a>(width: usize, numbers: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let (stride, mut words) = (width.div_ceil(8).max(1), Vec::new());
+        for number in numbers {
+            let (end, (top, whole)) = (words.len() + stride, number.as_rchunks());
+            words.extend(whole.iter().rev().map(|&word| u64::from_be_bytes(word)));
+            words.extend((!top.is_empty()).then(|| top.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))));
+            assert!(words.len() <= end, "a number is wider than its column");
+            words.resize(end, 0);
+        }
+        Self::narrowest(stride, words)
+    }
+
     pub fn of_128_bits(values: impl IntoIterator<Item = u128>) -> Self {
         Self { bits: 128, words: values.into_iter().flat_map(|value| [value as u64, (value >> 64) as u64]).collect() }
     }

@@ -4,7 +4,9 @@
 //! some x is outside the subgroup then, whatever the other weights, at most one value of its bit j puts plane j inside
 //! it. So all 128 planes pass y^q = 1 with probability at most 2^−128, in any abelian group.
 
+use crypto_bigint::{JacobiSymbol, Odd, U4096};
 use num_bigint::BigUint;
+use rayon::prelude::*;
 
 use crate::{
     Base, Column, Error, Exponents, Group, Kernels, Result, Row, Term, bisect, planes_cost, power_cost, rows_of,
@@ -81,9 +83,29 @@ impl Kernels {
         self.find_non_members(column, false)
     }
 
-    /// The q-th power of each plane, encoded. Members leave no trace in them.
+    /// A column of [`Plant::element`], then these members, from a device that also refuses what it must.
+    pub fn decode_known(&self, members: &[u8]) -> Result<Column> {
+        let (column, valid) = self.decode(&[&Plant::element(self.group()), members, &self.group().non_element()].concat())?;
+        match valid.iter().position(|valid| !valid) == Some(1 + members.len() / self.group().element_bytes()) {
+            true => Ok(column),
+            false => Err(Error::WrongAnswer("a planted row was decoded wrongly".to_owned())),
+        }
+    }
+
+    /// The q-th power of each plane, encoded, for a prime q. Members leave no trace in them.
     pub fn plane_residues(&self, planes: &Column) -> Result<Vec<u8>> {
-        let q = self.group().order();
+        let (group, q) = (self.group(), self.group().order());
+        if group.has_safe_modulus() {
+            // Euler's criterion: x^q is Legendre's symbol, which costs a fortieth as much.
+            let wide = |bytes: &[u8]| U4096::from_be_slice(&[&vec![0; U4096::BYTES - bytes.len()], bytes].concat());
+            let p = Odd::new(wide(&group.modulus().to_bytes_be())).expect("the modulus is odd");
+            let symbol = |plane: &[u8]| match wide(plane).jacobi_symbol_vartime(&p) {
+                JacobiSymbol::One => group.identity(),
+                JacobiSymbol::MinusOne => group.encode(&(group.modulus() - 1u8)),
+                JacobiSymbol::Zero => group.non_element(),
+            };
+            return Ok(self.encode(planes)?.par_chunks(group.element_bytes()).flat_map_iter(symbol).collect());
+        }
         let terms: Vec<[Term; 1]> = rows_of(0, planes).map(|plane| [(plane.into(), q.clone())]).collect();
         self.evaluate(&[planes], &[], &Vec::from_iter(terms.iter().map(|terms| &terms[..])))
     }
@@ -119,7 +141,8 @@ impl Kernels {
         }
         let sources = [column, &self.decode(&Plant::element(group))?.0];
         let power = power_cost(group.order().bits() as usize);
-        let costs = |count| (planes_cost(count, WEIGHT_BITS) + WEIGHT_BITS * power, count * power);
+        let residue = if group.has_safe_modulus() { power / 40 } else { power };
+        let costs = |count| (planes_cost(count, WEIGHT_BITS) + WEIGHT_BITS * residue, count * power);
         for first in (0..column.rows()).step_by(BATCH_ROWS) {
             let rows: Vec<Row> = (first..column.rows()).take(BATCH_ROWS).map(|row| Row::new(0, row)).collect();
             let (batch_cost, exact_cost) = costs(rows.len());

@@ -97,6 +97,9 @@ def _parser() -> argparse.ArgumentParser:
     kind_option(kind, "--contests", "contests on a ballot (default: 4)")
     kind_option(kind, "--options", "options in a contest (default: 5)")
     kind_option(kind, "--votes", "votes allowed in a contest (default: 1)")
+    kind = generate.add_argument_group("verificatum", "groups: p256, p384, p521, rfc3526-2048, -3072, -4096")
+    kind_option(kind, "--width", "plaintexts in a ciphertext (default: 1)")
+    kind_option(kind, "--key-width", "elements in the key, and in a plaintext (default: 1)")
 
     json_flag(
         command(commands, "devices", _devices, "list the CPU and the GPUs, and why any cannot be used", computes=False)

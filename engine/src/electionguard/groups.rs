@@ -68,6 +68,10 @@ pub fn standard(generation: Generation, on_a_curve: bool) -> Constants {
     Constants { cofactor: (&p - 1u8) / &q, generator: Generator::Residue(hex(g)), p, q, version }
 }
 
+pub fn is_standard_modulus(p: &BigUint) -> bool {
+    [Generation::V1, Generation::V2].into_iter().any(|generation| standard(generation, false).p == *p)
+}
+
 pub fn prime_field_group(generation: Generation) -> Group {
     group(&standard(generation, false)).expect("a standard group can be computed in")
 }

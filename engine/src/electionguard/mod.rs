@@ -28,7 +28,7 @@ use std::borrow::Cow;
 use ballots::BallotStage;
 use checks::*;
 use election::{Election, Rules};
-pub(crate) use groups::prime_field_group;
+pub(crate) use groups::{is_standard_modulus, prime_field_group};
 use itertools::Itertools;
 use keys::Keys;
 use ledger::Ledger;

@@ -12,7 +12,7 @@ use proofmill_kernels::cuda::{self, Gpu, Obstacle};
 use proofmill_kernels::{self as kernels, Arithmetic, Group, Kernels};
 use serde::{Deserialize, Serialize};
 
-use super::{Done, Options, Shard, Task};
+use super::{Done, Manner, Options, Shard, Task};
 use crate::statement::{Method, Outcome, Statement};
 use crate::{Error, Result};
 
@@ -183,7 +183,7 @@ impl Machine {
 
     /// Runs a shard on the slot's device.
     pub fn run(&self, task: &Task, members: &[Member], slot: usize) -> Result<Vec<Done>> {
-        let parts = self.divide(members.len(), slot, task.method(), |part, worker| {
+        let parts = self.divide_among(members.len(), slot, task.manner(), |part, worker| {
             let shard = Shard::new(&members[part]);
             Ok((task.run(&shard, worker)?, shard.into_receipts()?))
         })?;
@@ -203,6 +203,16 @@ impl Machine {
         method: Method,
         work: impl Fn(Range<usize>, &Worker) -> Result<T> + Sync,
     ) -> Result<Vec<Part<'_, T>>> {
+        self.divide_among(count, slot, Manner { method, cpu_only: false }, work)
+    }
+
+    fn divide_among<T: Send>(
+        &self,
+        count: usize,
+        slot: usize,
+        Manner { method, cpu_only }: Manner,
+        work: impl Fn(Range<usize>, &Worker) -> Result<T> + Sync,
+    ) -> Result<Vec<Part<'_, T>>> {
         let attempt = |items: Range<usize>, device| {
             let worker = Worker { device, cpu: &self.cpu, method, warnings: Mutex::default() };
             let value = self.pool.install(|| work(items, &worker))?;
@@ -210,7 +220,7 @@ impl Machine {
         };
         let (mut parts, mut start) = (Vec::new(), 0);
         while start < count {
-            let device = self.device(slot);
+            let device = if cpu_only { &self.cpu } else { self.device(slot) };
             let items = start..start + (count - start).min(device.capacity.load(Relaxed));
             parts.push(match attempt(items.clone(), device) {
                 Err(Error::Kernel(kernels::Error::OutOfMemory)) if items.len() > 1 => {

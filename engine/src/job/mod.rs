@@ -29,7 +29,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use session::{Options, Session, Work};
 use sha2::{Digest, Sha256};
-pub use task::{Decoder, Task};
+pub use task::{Decoder, Manner, Task};
 
 use crate::{Error, Result};
 

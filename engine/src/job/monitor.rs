@@ -32,6 +32,10 @@ impl Monitor {
         self.stop.store(false, Ordering::Relaxed);
     }
 
+    pub(crate) fn check_stop(&self) -> crate::Result<()> {
+        if self.stop.load(Ordering::Relaxed) { Err(proofmill_kernels::Error::Interrupted.into()) } else { Ok(()) }
+    }
+
     pub fn stop_flag(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.stop)
     }

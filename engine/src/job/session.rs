@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -11,7 +11,7 @@ use proofmill_formats::source::{Member, Source};
 use serde::{Deserialize, Serialize};
 
 use super::machine::thread_pool;
-use super::{Backend, Checkpoint, Done, Executor, Local, Machine, Monitor, Stage, Task};
+use super::{Backend, Checkpoint, Done, Executor, Local, Machine, Manner, Monitor, Stage, Task};
 use crate::report::DeviceWork;
 use crate::statement::Method;
 use crate::{Error, Result};
@@ -50,6 +50,10 @@ pub struct Work {
 }
 
 impl Work {
+    pub fn used_gpu(&self) -> bool {
+        self.backends.contains(Backend::Cuda.name())
+    }
+
     pub fn backend(&self) -> String {
         if self.backends.is_empty() { "none".to_owned() } else { self.backends.iter().join("+") }
     }
@@ -61,6 +65,7 @@ pub struct Session {
     executor: Box<dyn Executor>,
     started: Instant,
     work: Mutex<Work>,
+    cpu_only: AtomicBool,
 }
 
 impl Session {
@@ -77,7 +82,7 @@ impl Session {
         if let Some(folder) = &options.checkpoint {
             executor = Box::new(Checkpoint::new(folder, executor, thread_pool(&options)?)?);
         }
-        Ok(Self { options, monitor, executor, started: Instant::now(), work: Mutex::default() })
+        Ok(Self { options, monitor, executor, started: Instant::now(), work: Mutex::default(), cpu_only: false.into() })
     }
 
     pub fn options(&self) -> &Options {
@@ -90,6 +95,11 @@ impl Session {
 
     pub fn work(&self) -> Work {
         Work { seconds: self.started.elapsed().as_secs_f64(), ..self.account().clone() }
+    }
+
+    /// All later stages run on processors.
+    pub fn leave_gpus(&self) {
+        self.cpu_only.store(true, Relaxed);
     }
 
     fn account(&self) -> MutexGuard<'_, Work> {
@@ -146,7 +156,8 @@ impl Session {
         let (planned, mut judged) = (AtomicU64::new(0), 0);
         let mut plan = plan.inspect(|_| _ = planned.fetch_add(1, Relaxed));
         let shard_bytes = self.options.shard_bytes.unwrap_or(stage.shard_bytes());
-        let task = Task::new(stage, if self.options.exact { Method::Exact } else { Method::Batched })?;
+        let method = if self.options.exact { Method::Exact } else { Method::Batched };
+        let task = Task::new(stage, Manner { method, cpu_only: self.cpu_only.load(Relaxed) })?;
         self.executor.execute(&task, shard_bytes, &mut plan, &mut |done| {
             if let Some((source, root)) = source {
                 done.members

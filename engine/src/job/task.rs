@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use proofmill_kernels::secret::Secrecy;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::{Shard, Stage, Worker};
 use crate::statement::Method;
@@ -11,24 +12,31 @@ use crate::{BUILD, Error, Result};
 
 type Run<'a> = dyn Fn(&Shard, &Worker) -> Result<Vec<u8>> + Send + Sync + 'a;
 
+/// How a stage is to be run.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Manner {
+    pub method: Method,
+    pub cpu_only: bool,
+}
+
 /// A [`Stage`] with its types erased.
 pub struct Task<'a> {
     run: Box<Run<'a>>,
-    method: Method,
+    manner: Manner,
     encoding: Vec<u8>,
     /// For a secret stage. It is dropped last, so the other fields are wiped too.
     secrecy: Option<Secrecy>,
 }
 
 /// Makes a task of a stage's encoding, if the stage has this name.
-pub type Decoder = fn(&str, Method, &[u8]) -> Option<Result<Task<'static>>>;
+pub type Decoder = fn(&str, Manner, &[u8]) -> Option<Result<Task<'static>>>;
 
 impl<'a> Task<'a> {
-    pub fn new<S: Stage + 'a>(stage: S, method: Method) -> Result<Self> {
+    pub fn new<S: Stage + 'a>(stage: S, manner: Manner) -> Result<Self> {
         let secrecy = S::SECRET.then(Secrecy::begin);
-        let encoding = postcard::to_stdvec(&(BUILD, S::NAME, method, &stage))?;
+        let encoding = postcard::to_stdvec(&(BUILD, S::NAME, manner, &stage))?;
         let run = move |shard: &Shard, worker: &Worker| Ok(postcard::to_stdvec(&stage.run(shard, worker)?)?);
-        Ok(Self { run: Box::new(run), method, encoding, secrecy })
+        Ok(Self { run: Box::new(run), manner, encoding, secrecy })
     }
 
     /// Everything that the run step depends on besides the shard, this build included.
@@ -40,8 +48,8 @@ impl<'a> Task<'a> {
         self.secrecy.is_some()
     }
 
-    pub(super) fn method(&self) -> Method {
-        self.method
+    pub(super) fn manner(&self) -> Manner {
+        self.manner
     }
 
     pub(super) fn run(&self, shard: &Shard, worker: &Worker) -> Result<Vec<u8>> {
@@ -53,10 +61,10 @@ impl Task<'static> {
     /// The [`Decoder`] of one stage.
     pub fn decoder<S: Stage + DeserializeOwned + 'static>(
         name: &str,
-        method: Method,
+        manner: Manner,
         stage: &[u8],
     ) -> Option<Result<Self>> {
-        (name == S::NAME).then(|| Self::new(postcard::from_bytes::<S>(stage)?, method))
+        (name == S::NAME).then(|| Self::new(postcard::from_bytes::<S>(stage)?, manner))
     }
 
     pub fn decode(encoding: &[u8]) -> Result<Self> {
@@ -64,8 +72,8 @@ impl Task<'static> {
         if build != BUILD {
             return Err(Error::Usage(format!("the job is from Proofmill {build}, and this worker runs {BUILD}")));
         }
-        let ((name, method), stage) = postcard::take_from_bytes::<(&str, Method)>(rest)?;
-        let task = crate::stages().find_map(|decoder| decoder(name, method, stage));
+        let ((name, manner), stage) = postcard::take_from_bytes::<(&str, Manner)>(rest)?;
+        let task = crate::stages().find_map(|decoder| decoder(name, manner, stage));
         task.unwrap_or_else(|| Err(Error::Internal(format!("there is no stage \"{name}\""))))
     }
 }

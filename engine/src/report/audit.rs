@@ -28,6 +28,8 @@ pub struct Audit {
     pub result: serde_json::Value,
     /// The checks without which no subject, such as a ballot, is proven valid.
     pub premises: Vec<CheckId>,
+    /// Whether a check may fail on a sum over many shards, which no row confirms. The CPU then repeats what a GPU did.
+    pub rests_on_sums: bool,
     catalogue: Vec<Check>,
     finished: BTreeSet<CheckId>,
     cut_short: bool,
@@ -49,6 +51,7 @@ impl Audit {
             warnings: Vec::new(),
             result: serde_json::Value::Null,
             premises: Vec::new(),
+            rests_on_sums: false,
             catalogue,
             finished: BTreeSet::new(),
             cut_short: false,
@@ -81,6 +84,10 @@ impl Audit {
 
     pub fn count(&mut self, check: CheckId) -> Count {
         *self.totals.count(check)
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.totals.counts.iter().map(|count| count.failed).sum()
     }
 
     /// Declares that these checks have seen all their items. No check passes without that.

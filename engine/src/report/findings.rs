@@ -105,6 +105,10 @@ impl Findings {
         self.count(check).checked += items as u64;
     }
 
+    pub fn all_passed(&self) -> bool {
+        self.counts.iter().all(|count| count.failed + count.unchecked == 0)
+    }
+
     pub fn merge(mut self, other: Self) -> Self {
         for (check, added) in (0..).map(CheckId).zip(other.counts) {
             let count = self.count(check);

@@ -19,7 +19,6 @@ pub struct Check {
     pub title: &'static str,
 }
 
-#[allow(unused_macros)]
 /// From lines of `NAME "id" "title"`, a [`CheckId`] for each check, and `CATALOGUE` with all of them.
 macro_rules! checks {
     ($($name:ident $id:literal $title:literal)*) => {
@@ -29,7 +28,6 @@ macro_rules! checks {
         pub const CATALOGUE: &[$crate::report::Check] = &[$($crate::report::Check { key: $name, id: $id, title: $title }),*];
     };
 }
-#[allow(unused_imports)]
 pub(crate) use checks;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

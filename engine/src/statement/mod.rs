@@ -15,7 +15,7 @@ use std::ops::Range;
 use arrow_array::{Array, FixedSizeBinaryArray};
 use num_bigint::BigUint;
 pub use proofmill_kernels::{Base, Layout, Row, Term};
-use proofmill_kernels::{Column, Group, Kernels, Plant};
+use proofmill_kernels::{Column, Group, Kernels};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -26,6 +26,13 @@ pub enum Method {
     Batched,
     /// Every element and equation alone.
     Exact,
+}
+
+impl Method {
+    /// An order of fewer bits than the weights would weaken them.
+    pub fn for_group(self, group: &Group) -> Self {
+        if group.order().bits() > 128 { self } else { Method::Exact }
+    }
 }
 
 /// An element that has passed the membership test.
@@ -149,8 +156,7 @@ impl<'g> Statement<'g> {
         assert_eq!(kernels.group(), self.group, "the kernels are for another group");
         let mut court = Court::new(self, kernels)?;
         let (elements, equations) = (court.untested(), court.checkable());
-        // An order of fewer bits than the weights would weaken them.
-        if method == Method::Batched && self.prime_order && self.group.order().bits() > 128 {
+        if method.for_group(self.group) == Method::Batched && self.prime_order {
             if !court.judge_in_batches(&elements, &equations)? {
                 return Ok(None);
             }
@@ -263,12 +269,7 @@ impl<'s, 'k> Court<'s, 'k> {
             columns.push(column);
             member.push(in_range);
         }
-        let known = [Plant::element(statement.group), statement.fixed.concat(), statement.group.non_element()];
-        let (column, valid) = kernels.decode(&known.concat())?;
-        if valid.iter().position(|valid| !valid) != Some(1 + statement.fixed.len()) {
-            return Err(proofmill_kernels::Error::WrongAnswer("a planted row was decoded wrongly".to_owned()).into());
-        }
-        columns.push(column);
+        columns.push(kernels.decode_known(&statement.fixed.concat())?);
         let rulings = vec![Ruling::Open; statement.equations.len()];
         let outcome = Outcome { statement, member, products, rulings, solutions: Vec::new() };
         Ok(Self { statement, kernels, columns, outcome })
@@ -278,7 +279,7 @@ impl<'s, 'k> Court<'s, 'k> {
         self.columns.iter().collect()
     }
 
-    /// The [`Plant::element`]. Each call to the device includes a secret power of it, whose value the host
+    /// The [`proofmill_kernels::Plant::element`]. Each call to the device includes a secret power of it, whose value the host
     /// knows, so that a kernel that does nothing cannot seem to succeed.
     fn planted(&self) -> Row {
         Row::new(self.columns.len() - 1, 0)

@@ -79,6 +79,11 @@ impl Member {
         Member { path, size, content }
     }
 
+    /// Where the member is, if it is a file of its own.
+    pub(super) fn location(&self) -> Option<PathBuf> {
+        if let Content::File(file) = &self.content { Some(file.path()) } else { None }
+    }
+
     /// The same member, with its bytes.
     pub fn in_memory(&self) -> Result<Member> {
         match self.content {

@@ -6,6 +6,7 @@
 
 mod detect;
 mod disk;
+pub(crate) mod files;
 mod folder;
 mod hashing;
 mod limits;
@@ -24,6 +25,7 @@ use std::{fs, io, iter};
 
 use self::detect::Format;
 use self::disk::DiskFile;
+pub use self::files::{File, Files};
 use self::folder::Folder;
 pub use self::limits::{Limits, MAX_MEMBER_BYTES};
 pub use self::member::{Member, Origin};
@@ -160,9 +162,7 @@ impl Source {
         want: impl Fn(&str) -> bool + Send + 'a,
     ) -> Box<dyn Iterator<Item = Result<Step>> + Send + 'a> {
         let want = move |path: &str| {
-            if let Some(kind) = (self.kind_of)(path) {
-                lock(&self.landmarks).entry(kind).or_insert_with(|| path.to_owned());
-            }
+            self.mark(path);
             want(path)
         };
         let steps: Box<dyn Iterator<Item = Result<Step>> + Send + 'a> = match &self.container {
@@ -175,10 +175,23 @@ impl Source {
                 Box::new(iter::once(Ok(Step { member, position: 1.0 })))
             }
         };
-        Box::new(steps.map(|step| match lock(&self.landmarks).values().nth(1) {
-            Some(second) => Err(second_record(second)),
-            None => step,
-        }))
+        Box::new(steps.map(|step| self.check_one_kind().and(step)))
+    }
+
+    fn mark(&self, path: &str) {
+        if let Some(kind) = (self.kind_of)(path) {
+            lock(&self.landmarks).entry(kind).or_insert_with(|| path.to_owned());
+        }
+    }
+
+    fn check_one_kind(&self) -> Result<()> {
+        lock(&self.landmarks).values().nth(1).map_or(Ok(()), |second| Err(second_record(second)))
+    }
+
+    /// What a pass does with every path that it meets.
+    fn notice(&self, path: &str) -> Result<()> {
+        self.mark(path);
+        self.check_one_kind()
     }
 
     fn next_member(&self, steps: &mut impl Iterator<Item = Result<Step>>) -> Result<Option<Member>> {

@@ -95,7 +95,8 @@ impl Group {
         Self(Kind::Curve(Form { curve, uncompressed: false }))
     }
 
-    /// A NIST curve with [`Encoding::Xy`]. Any other group stays as it is.
+    /// A NIST curve with [`Encoding::Xy`]. Any other group stays as it is. On one device, the kernels of both
+    /// encodings take each other's columns.
     pub fn uncompressed(self) -> Self {
         let with_y = |curve: Curve| Self(Kind::Curve(Form { curve, uncompressed: curve.uncompressed().is_some() }));
         self.as_curve().map_or(self, with_y)
@@ -165,6 +166,11 @@ impl Group {
     /// Whether the group is too small to rely on: a modulus below 2048 bits, unless of a curve, or an order below 224.
     pub fn is_weak(&self) -> bool {
         self.as_curve().is_none() && self.modulus().bits() < 2048 || self.order().bits() < 224
+    }
+
+    /// Whether p = 2q + 1. If q is prime then so is p, by Pocklington's test with g, and the members are the squares.
+    pub fn has_safe_modulus(&self) -> bool {
+        matches!(&self.0, Kind::Modp { p, q, .. } if p >> 1 == *q)
     }
 
     /// Whether an inverse costs next to nothing, as on a curve. Only then may a step be a [`crate::Row::inverse`].

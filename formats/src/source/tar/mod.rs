@@ -8,6 +8,7 @@ mod header;
 mod reader;
 mod stream;
 
+use std::io::{self, Read};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use self::blocks::Input;
@@ -70,6 +71,30 @@ impl Tar {
                 None => self.steps(|_| false).try_for_each(|step| step.map(drop))?,
             }
         }
+    }
+
+    /// The file, if it is not compressed.
+    pub fn plain(&self) -> Result<Option<DiskFile>> {
+        let file = &self.input.file;
+        (self.compression == Compression::None).then(|| DiskFile::open(file.path.clone(), &file.name)).transpose()
+    }
+
+    /// The decompressed bytes.
+    pub fn stream(&self) -> Result<impl Read + Send + use<>> {
+        stream::Stream::new(self.input.clone(), self.compression)
+    }
+
+    /// One whole pass that keeps nothing. `visit` gets each file's path, size, offset in [`Tar::stream`], and content.
+    pub fn visit(&self, mut visit: impl FnMut(&str, u64, u64, &mut dyn Read) -> io::Result<()>) -> Result<()> {
+        drop(lock(&self.parked).take());
+        let mut reader = Reader::new(self.input.clone(), self.compression)?;
+        let mut pass = || loop {
+            match reader.next()? {
+                Next::File { path, size } => reader.lend(size, |offset, content| visit(&path, size, offset, content))?,
+                Next::End { digest } => return Ok(_ = self.digest.get_or_init(|| digest)),
+            }
+        };
+        pass().or_else(|error| self.input.file.check_unchanged().and(Err(error)))
     }
 
     fn resume(&self) -> Result<Progress> {

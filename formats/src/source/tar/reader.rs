@@ -87,6 +87,14 @@ impl Reader {
         Ok(bytes)
     }
 
+    /// Hands `consume` the offset of the next `size` bytes in the decompressed tar, and as many of them as it wants.
+    pub fn lend(&mut self, size: u64, consume: impl FnOnce(u64, &mut dyn Read) -> io::Result<()>) -> Result<()> {
+        let (offset, mut content) = (self.stream.unpacked, (&mut self.stream).take(size));
+        let (consumed, left) = (consume(offset, &mut content), content.limit());
+        consumed.map_err(|error| self.explain(error))?;
+        self.skip(left)
+    }
+
     pub fn skip(&mut self, mut size: u64) -> Result<()> {
         while size > 0 {
             let count = size.min(self.scratch.len() as u64);

@@ -38,6 +38,15 @@ impl Zip {
         })
     }
 
+    pub fn file(&self) -> &Arc<DiskFile> {
+        &self.file
+    }
+
+    /// Each file's path, size and packed bytes.
+    pub fn members(&self) -> impl Iterator<Item = (&str, u64, Extent)> {
+        self.files.iter().map(|Listed { path, size, extent }| (&**path, *size, *extent))
+    }
+
     pub fn digest(&self) -> Result<[u8; 32]> {
         self.hashing.digest()
     }
