@@ -58,7 +58,8 @@ pub fn modular(p: BigUint, q: BigUint, g: BigUint) -> std::result::Result<Group,
     let group = Group::modp(p, q, g).map_err(|error| error.to_string())?;
     let known = RFC_3526.map(rfc3526_prime);
     for (name, number) in [("q", group.order()), ("p", group.modulus())] {
-        let is_known = known.iter().any(|p| number == p || *number == p >> 1) || name == "p" && group.has_safe_modulus();
+        let is_known =
+            known.iter().any(|p| number == p || *number == p >> 1) || name == "p" && group.has_safe_modulus();
         if !is_known && !electionguard::is_standard_modulus(number) && !is_prime(number) {
             return Err(format!("unsupported group: {name} is not prime"));
         }

@@ -55,8 +55,7 @@ impl Kernels {
     fn evaluate_tile(&self, sources: &[&Column], fixed: &[Vec<u8>], lists: &[&[Term]]) -> Result<Column> {
         // One column of powers for each fixed base, and a last one for all other bases.
         let bits = self.group().order().bits() as usize;
-        let widest =
-            lists.iter().copied().flatten().map(|(_, exponent)| exponent.bits() as usize).fold(1, usize::max);
+        let widest = lists.iter().copied().flatten().map(|(_, exponent)| exponent.bits() as usize).fold(1, usize::max);
         let mut exponents = vec![Exponents::new(bits); fixed.len()];
         exponents.push(Exponents::new(widest));
         let mut bases = Vec::new();

@@ -85,7 +85,8 @@ impl Kernels {
 
     /// A column of [`Plant::element`], then these members, from a device that also refuses what it must.
     pub fn decode_known(&self, members: &[u8]) -> Result<Column> {
-        let (column, valid) = self.decode(&[&Plant::element(self.group()), members, &self.group().non_element()].concat())?;
+        let (column, valid) =
+            self.decode(&[&Plant::element(self.group()), members, &self.group().non_element()].concat())?;
         match valid.iter().position(|valid| !valid) == Some(1 + members.len() / self.group().element_bytes()) {
             true => Ok(column),
             false => Err(Error::WrongAnswer("a planted row was decoded wrongly".to_owned())),

@@ -181,7 +181,8 @@ impl Rows<'_> {
             };
             let sides: Vec<[Term; 2]> = rows.iter().flat_map(sides).collect();
             let lists = Vec::from_iter(sides.iter().map(|side| &side[..]));
-            let values = self.kernels.evaluate_with_plant(&self.sources, &[group.generator()], &lists, Row::new(2, 0))?;
+            let values =
+                self.kernels.evaluate_with_plant(&self.sources, &[group.generator()], &lists, Row::new(2, 0))?;
             let pairs = values.chunks_exact(2 * group.element_bytes()).map(|pair| pair.split_at(pair.len() / 2));
             found.extend(rows.iter().zip(pairs).filter(|(_, (right, left))| right != left).map(|(&row, _)| row));
         }
@@ -191,7 +192,8 @@ impl Rows<'_> {
     /// The same, from one weighted check and a bisection.
     fn failures_by_batches(&self, rows: &[usize]) -> Result<Vec<usize>> {
         let group = self.kernels.group();
-        let (order_bits, bits) = (group.order().bits() as usize, (8 * self.piece.k_e.width()).max(self.v.bits() as usize));
+        let (order_bits, bits) =
+            (group.order().bits() as usize, (8 * self.piece.k_e.width()).max(self.v.bits() as usize));
         let costs = |count: usize| {
             let sums = planes_cost(count, (bits + WEIGHT_BITS).min(order_bits)) + planes_cost(count, WEIGHT_BITS);
             // The last powers are serial, so they take the time of a product in every lane.

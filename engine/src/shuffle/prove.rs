@@ -62,7 +62,12 @@ pub struct Shuffled {
 }
 
 /// Re-encrypts, permutes and proves. Nothing may be released before [`Shuffled::check`], or the format's own audit.
-pub fn shuffle(session: &Session, task: Task, transcript: &mut dyn Transcript, rng: &mut Randomness) -> Result<Shuffled> {
+pub fn shuffle(
+    session: &Session,
+    task: Task,
+    transcript: &mut dyn Transcript,
+    rng: &mut Randomness,
+) -> Result<Shuffled> {
     let Task { group, keys, inputs, generators: h, start, .. } = task;
     let (ring, g, size) = (Ring::new(group.order()), group.generator(), group.element_bytes());
     let (n, m) = (h.len() / size, keys.len() / 2);
@@ -98,7 +103,7 @@ pub fn shuffle(session: &Session, task: Task, transcript: &mut dyn Transcript, r
     let [zero, one] = [0u8, 1].map(|value| Secrets::from_public(&ring, &value.into()));
     let (x, z) = (Secrets::recurrence(&moved, &b, &zero), Secrets::recurrence(&moved, &zero, &one));
     let (chain, x_last) = (fixed(None, &[(&g, &x), (start, &z)])?.reveal(), x.slice(n - 1..n));
-    let before = |first: &Secrets, list: Secrets| Secrets::concat(&[first, &list.slice(0..n - 1)]).mul(&epsilon);
+    let before = |first: &Secrets, list: Secrets| Secrets::concat([first, &list.slice(0..n - 1)]).mul(&epsilon);
     let links = fixed(None, &[(&g, &before(&zero, x).add(&beta)), (start, &before(&one, z))])?.reveal();
 
     let blinded = |list: &[u8], base: &[u8], blind: &Secrets| -> Result<Vec<u8>> {
@@ -129,7 +134,7 @@ pub fn shuffle(session: &Session, task: Task, transcript: &mut dyn Transcript, r
         k_c: reply(&r_sum, &gamma),
         k_d: reply(&x_last, &delta),
         k_e: reply(&moved, &epsilon),
-        k_f: reply(&Secrets::concat(&Vec::from_iter(&s_weighed)), &phi),
+        k_f: reply(&Secrets::concat(&s_weighed), &phi),
         e: public_e,
         v,
     })
@@ -140,7 +145,8 @@ impl Shuffled {
     pub fn check(&self, session: &Session, task: Task) -> Result<()> {
         let answer = |commitment: &[u8], reply| Answer { commitment: commitment.to_vec(), reply };
         let (Commitments { a, c, d, f, .. }, m) = (&self.commitments, task.keys.len() / 2);
-        let closing = Closing { start: task.start.to_vec(), c: answer(c, self.k_c.get(0)), d: answer(d, self.k_d.get(0)) };
+        let closing =
+            Closing { start: task.start.to_vec(), c: answer(c, self.k_c.get(0)), d: answer(d, self.k_d.get(0)) };
         let claim = Claim {
             group: task.group,
             rows: self.k_e.iter().len(),

@@ -41,7 +41,8 @@ pub fn verify(
         let (x, y) = total(x).zip(total(y)).filter(|_| replies.in_range)?;
         Some((x.power.clone(), y.power.clone()))
     };
-    let mut equations = vec![(checks.a, "(A)".to_owned(), &claim.a, g.clone(), powers(List::Permutation, List::Generators))];
+    let mut equations =
+        vec![(checks.a, "(A)".to_owned(), &claim.a, g.clone(), powers(List::Permutation, List::Generators))];
     if let Some(closing) = &claim.permutation {
         let c = total(List::Permutation).zip(total(List::Generators)).map(|(u, h)| quotient(&u.product, &h.product));
         let power = group.power(&closing.start, &batching_product(lists, &blocks, q)?);
@@ -103,7 +104,8 @@ impl Replies {
     fn read(lists: &dyn Lists, blocks: &[Range<usize>], q: &BigUint, judge: &mut Judge) -> Result<Self> {
         let (mut spool, mut tickets, mut in_range) = (Spool::default(), HashMap::new(), true);
         for rows in blocks {
-            let (replies, mut findings) = (lists.scalars(Scalars::Replies, rows.clone())?.narrowed(), Findings::default());
+            let (replies, mut findings) =
+                (lists.scalars(Scalars::Replies, rows.clone())?.narrowed(), Findings::default());
             let large = replies.at_least(q);
             for row in &large {
                 findings.judge(judge.checks.range, false, || (judge.row(rows.start + row), "k_E is not below q"));
@@ -131,7 +133,8 @@ fn sum_lists(
 ) -> Result<Vec<(List, Option<Total>)>> {
     let columns = 0..claim.columns.len();
     let inputs = columns.clone().filter(|_| !matches!(claim.inputs, Inputs::Tainted)).map(List::Input);
-    let order = [List::Generators].into_iter().chain(columns.map(List::Output)).chain([List::Permutation]).chain(inputs);
+    let order =
+        [List::Generators].into_iter().chain(columns.map(List::Output)).chain([List::Permutation]).chain(inputs);
     let order: Vec<List> = order.collect();
     let sum = |&list: &List| Sum {
         rows: claim.rows,

@@ -53,8 +53,12 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     };
     let catalogue = CATALOGUE.iter().filter(applies).copied().collect();
     let mut audit = Audit::new(FORMAT_NAME, format!("{}.{auxsid}", info.sid), catalogue, session)?;
-    (audit.limits, audit.premises, audit.rests_on_sums) = (LIMITS.to_vec(), CheckId::all(VERSION..=KEY).collect(), true);
-    audit.counts.extend([("ciphertexts", rows), ("parties", info.parties), ("threshold", info.threshold)].map(|(name, count)| (name, count as u64)));
+    (audit.limits, audit.premises, audit.rests_on_sums) =
+        (LIMITS.to_vec(), CheckId::all(VERSION..=KEY).collect(), true);
+    audit.counts.extend(
+        [("ciphertexts", rows), ("parties", info.parties), ("threshold", info.threshold)]
+            .map(|(name, count)| (name, count as u64)),
+    );
     let (output, stray) = if decrypts { (PLAINTEXT_FILE, OUTPUT_FILE) } else { (OUTPUT_FILE, PLAINTEXT_FILE) };
     if directory.get(stray).is_some() {
         audit.warnings.push(format!("{stray} is no part of a proof of {kind}, and was not compared with anything."));
@@ -71,7 +75,14 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
         "parties": [],
     });
 
-    let court = Court { session, directory: &directory, setting: &setting, rows, generators: Default::default(), audit: audit.into() };
+    let court = Court {
+        session,
+        directory: &directory,
+        setting: &setting,
+        rows,
+        generators: Default::default(),
+        audit: audit.into(),
+    };
     let judged = check_setting(&court, &key).and_then(|key_is_sound| {
         if !key_is_sound {
             return Ok(());
@@ -113,7 +124,8 @@ fn check_setting(court: &Court, key: &Key) -> Result<bool> {
         audit.warnings.push("The public key is the identity, so the ciphertexts hide nothing.".to_owned());
     }
     audit.with(|findings| {
-        let differs = || ("version", format!("it is {version}, and the protocol info file has {}", setting.info.version));
+        let differs =
+            || ("version", format!("it is {version}, and the protocol info file has {}", setting.info.version));
         findings.judge(VERSION, version == setting.info.version, differs);
         findings.pass_if(STRENGTH, is_strong, || "group");
         findings.flaw(KEY, flaw.clone(), || "public key");
@@ -125,7 +137,12 @@ fn check_setting(court: &Court, key: &Key) -> Result<bool> {
 /// A list of ciphertexts with what is known of its elements, or nothing once a list had the wrong shape.
 type List<'f> = Option<(Tree<'f>, Inputs)>;
 
-fn follow_shuffles<'f>(court: &Court<'_, 'f>, key: &Key, capacity: Option<usize>, mut list: List<'f>) -> Result<List<'f>> {
+fn follow_shuffles<'f>(
+    court: &Court<'_, 'f>,
+    key: &Key,
+    capacity: Option<usize>,
+    mut list: List<'f>,
+) -> Result<List<'f>> {
     let (setting, directory) = (court.setting, court.directory);
     let (last, keys) = (directory.number(ACTIVE_FILE, setting.info.parties)?, setting.widen(key));
     let (mut present, mut proven) = (0, 0);
@@ -139,7 +156,8 @@ fn follow_shuffles<'f>(court: &Court<'_, 'f>, key: &Key, capacity: Option<usize>
         let output = court.open(path, &setting.ciphertexts(court.rows), &item)?;
         let ruling = match (&list, &output) {
             (Some((input, inputs)), Some(output)) => {
-                Party { court, number, item: item.clone(), keys: &keys, input, output }.verify(capacity, inputs.clone())?
+                Party { court, number, item: item.clone(), keys: &keys, input, output }
+                    .verify(capacity, inputs.clone())?
             }
             _ => None,
         };
@@ -147,7 +165,11 @@ fn follow_shuffles<'f>(court: &Court<'_, 'f>, key: &Key, capacity: Option<usize>
             Party::give_up(court, &item)?;
         }
         let holds = ruling.as_ref().is_some_and(|ruling| ruling.holds);
-        tell(court, number, if holds { "shuffled, and its proof holds" } else { "shuffled, but its proof is NOT accepted" });
+        tell(
+            court,
+            number,
+            if holds { "shuffled, and its proof holds" } else { "shuffled, but its proof is NOT accepted" },
+        );
         court.audit().enrol(&party_name(number), "shuffled", &directory.require(path)?.sha256())?;
         (present, proven) = (present + 1, proven + usize::from(holds));
         list = output.map(|output| (output, ruling.map_or(Inputs::Untested(item), |ruling| ruling.outputs)));

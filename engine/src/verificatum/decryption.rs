@@ -77,7 +77,9 @@ pub fn verify(court: &Court, key: &Key, list: &Tree, inputs: Inputs) -> Result<O
 }
 
 pub fn give_up(court: &Court) -> Result<()> {
-    court.find(|findings| CheckId::all(SAME_KEY..=PLAINTEXTS).for_each(|check| findings.pass_if(check, false, || "decryption")))
+    court.find(|findings| {
+        CheckId::all(SAME_KEY..=PLAINTEXTS).for_each(|check| findings.pass_if(check, false, || "decryption"))
+    })
 }
 
 /// G has from 1 to t key elements, by row, and the first is y.
@@ -90,7 +92,8 @@ fn read_polynomial<'f>(court: &Court<'_, 'f>, key: &Key) -> Result<Option<Tree<'
     let are_members = elements.par_iter().all(|element| setting.group.contains(element));
     court.find(|findings| {
         findings.judge(MEMBERS, are_members, || (&item, "a coefficient is not in the group"));
-        findings.judge(POLYNOMIAL, elements.starts_with(&key.values), || (&item, "it does not start with the public key"));
+        findings
+            .judge(POLYNOMIAL, elements.starts_with(&key.values), || (&item, "it does not start with the public key"));
     })?;
     Ok(Some(tree))
 }
@@ -112,7 +115,8 @@ fn read_share<'f>(court: &Court<'_, 'f>, party: usize) -> Result<Option<Share<'f
     let (group, widths, item) = (&court.setting.group, court.setting.widths, party_item(party));
     let open = |name, shape| court.open(&numbered(name, party), &shape, &item);
     let factors = open("DecryptionFactors", widths.plaintext(Shape::Elements(court.rows)))?;
-    let commitment = open("DecrFactCommitment", Shape::Node(vec![widths.key(Shape::Element), widths.plaintext(Shape::Element)]))?;
+    let commitment =
+        open("DecrFactCommitment", Shape::Node(vec![widths.key(Shape::Element), widths.plaintext(Shape::Element)]))?;
     let reply = open("DecrFactReply", widths.key(Shape::Scalar))?;
     let (Some(factors), Some(commitment), Some(reply)) = (factors, commitment, reply) else { return Ok(None) };
 
@@ -161,12 +165,15 @@ fn sum_columns(
     })?;
     court.find(|findings| findings.pass(MEMBERS, passed))?;
     let totals: Option<Vec<Total>> = totals.into_iter().collect();
-    Ok(totals.map(|totals| totals.into_iter().zip(&columns).filter(|(_, column)| column.2).map(|(total, _)| total).collect()))
+    Ok(totals.map(|totals| {
+        totals.into_iter().zip(&columns).filter(|(_, column)| column.2).map(|(total, _)| total).collect()
+    }))
 }
 
 /// Each c_l, as the number nearest zero that it is congruent to. Nearly always that is small.
 fn coefficients(quorum: &[usize], parties: usize, q: &BigUint) -> Vec<BigInt> {
-    let lcm = (1..=parties as u64).fold(1, |lcm: u64, k| lcm * (1..=k).find(|times| (lcm * times).is_multiple_of(k)).unwrap_or(k));
+    let lcm = (1..=parties as u64)
+        .fold(1, |lcm: u64, k| lcm * (1..=k).find(|times| (lcm * times).is_multiple_of(k)).unwrap_or(k));
     let coefficient = |&l: &usize| {
         let others = || quorum.iter().filter(|&&j| j != l);
         let numerator = BigUint::from(lcm).pow(2) * others().copied().product::<BigUint>();
@@ -206,11 +213,16 @@ fn check_equations(
         let mut findings = Findings::default();
         if let Some(j) = index.checked_sub(positions) {
             let f = combine(group, totals[m + j..].iter().step_by(m).map(|total| &total.power[..]), coefficients);
-            let holds = group.multiply(&group.power(&f, v), &committed(index)) == group.power(&totals[j].power, &reply(j % positions));
-            findings.judge(FACTORS, holds, || (item, format!("the equation of the factors does not hold in column {j}")));
+            let holds = group.multiply(&group.power(&f, v), &committed(index))
+                == group.power(&totals[j].power, &reply(j % positions));
+            findings
+                .judge(FACTORS, holds, || (item, format!("the equation of the factors does not hold in column {j}")));
         } else {
-            let right = group.multiply(&group.power(&group.generator(), &reply(index)), &group.power(&key.values[index], v));
-            findings.judge(SAME_KEY, committed(index) == right, || (item, format!("the equation of the key does not hold in position {index}")));
+            let right =
+                group.multiply(&group.power(&group.generator(), &reply(index)), &group.power(&key.values[index], v));
+            findings.judge(SAME_KEY, committed(index) == right, || {
+                (item, format!("the equation of the key does not hold in position {index}"))
+            });
         }
         findings
     };

@@ -39,7 +39,9 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
         return Err(Error::Usage(format!("the group {name} is not supported: choose among {}", GROUPS.join(", "))));
     }
     if recipe.count > MAX_ROWS as u64 || !(1..=MAX_WIDTH).contains(&width.saturating_mul(key_width)) {
-        return Err(Error::Usage(format!("the count may be up to {MAX_ROWS}, and width times key width from 1 to {MAX_WIDTH}")));
+        return Err(Error::Usage(format!(
+            "the count may be up to {MAX_ROWS}, and width times key width from 1 to {MAX_WIDTH}"
+        )));
     }
     let (group, rows, mut rng) = (groups::named(name)?, recipe.count as usize, recipe.rng());
     let group_name = match CURVES.iter().find(|(curve, _)| Some(*curve) == group.as_curve()) {
@@ -49,12 +51,16 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
     let sid = format!("Generated{:016x}", rng.random::<u64>());
     let text = Info::write_for_one_party(&sid, &group_name, Widths { width, key_width });
     let info = Info::read(text.as_bytes()).map_err(|flaw| flaw.in_file(INFO_FILE))?;
-    let (session, setting) = (Session::local(options.clone(), Arc::clone(monitor))?, Setting::new((&info, INFO_FILE), AUXSID, width, monitor)?);
+    let (session, setting) = (
+        Session::local(options.clone(), Arc::clone(monitor))?,
+        Setting::new((&info, INFO_FILE), AUXSID, width, monitor)?,
+    );
     let sink = Sink::create(out, directory_bytes(&setting, rows))?;
 
     // Any two members are a ciphertext.
     let mut members = |count: usize| {
-        let stream = Prg::new(HashName::Sha256, rng.random::<[u8; 32]>().to_vec(), group.modulus().bits() as usize + 64);
+        let stream =
+            Prg::new(HashName::Sha256, rng.random::<[u8; 32]>().to_vec(), group.modulus().bits() as usize + 64);
         Generators::derive(&session, &setting.group, &stream, count)?.rows(0..count)
     };
     let values = members(key_width)?.chunks(setting.group.element_bytes()).map(<[u8]>::to_vec).collect();

@@ -113,7 +113,8 @@ impl Deriving {
             return Ok(kernels.evaluate_with_plant(&[&column, &known], &[], &lists, Row::new(1, 0))?);
         }
         let plant = group.power(&group.generator(), &(secret_numbers(1)?[0] as u32).into());
-        let mut powers = kernels.encode(&kernels.common_power(&kernels.decode(&[&draws[..], &plant].concat())?.0, &cofactor)?)?;
+        let mut powers =
+            kernels.encode(&kernels.common_power(&kernels.decode(&[&draws[..], &plant].concat())?.0, &cofactor)?)?;
         if powers.split_off(draws.len()) == group.power(&plant, &cofactor) { Ok(powers) } else { Err(wrong_plant()) }
     }
 

@@ -102,7 +102,9 @@ impl<'f> Court<'_, 'f> {
     /// A file of the directory, unless it has another shape, which is then held against `item`.
     fn open(&self, path: &str, shape: &Shape, item: &Item) -> Result<Option<Tree<'f>>> {
         let tree = Tree::open(self.directory.require(path)?, shape, self.setting.codec)?;
-        self.find(|findings| findings.flaw(checks::FORMAT, tree.as_ref().err().map(|why| format!("{path}: {why}")), || item))?;
+        self.find(|findings| {
+            findings.flaw(checks::FORMAT, tree.as_ref().err().map(|why| format!("{path}: {why}")), || item)
+        })?;
         Ok(tree.ok())
     }
 }

@@ -129,7 +129,9 @@ impl<'a> Oracle<'a> {
         hasher.update(&[&word(bits), &self.prefix[..]].concat());
         thread::scope(|scope| {
             let (sender, receiver) = sync_channel(4);
-            let reader = scope.spawn(move || pieces.iter().try_for_each(|piece| self.feed(piece, &mut |bytes| drop(sender.send(bytes)))));
+            let reader = scope.spawn(move || {
+                pieces.iter().try_for_each(|piece| self.feed(piece, &mut |bytes| drop(sender.send(bytes))))
+            });
             receiver.into_iter().for_each(|bytes: Vec<u8>| hasher.update(&bytes));
             reader.join().unwrap_or_else(|panic| Err(crate::Error::panicked(panic)))
         })?;
@@ -153,7 +155,9 @@ impl<'a> Oracle<'a> {
                     out(self.codec.wrap(&read(first..(first + PIECE_ROWS).min(*rows))?, false));
                 }
             }
-            Piece::Columns(shape, columns) => shape.emit(&self.codec, columns.iter().copied(), &mut |bytes| out(bytes.to_vec())),
+            Piece::Columns(shape, columns) => {
+                shape.emit(&self.codec, columns.iter().copied(), &mut |bytes| out(bytes.to_vec()))
+            }
         }
         Ok(())
     }

@@ -52,7 +52,9 @@ impl<'f> Party<'_, 'f> {
     /// `capacity` is N0, the rows of a pre-computed commitment. Returns nothing if a file has the wrong shape.
     pub fn verify(&self, capacity: Option<usize>, inputs: Inputs) -> Result<Option<Ruling>> {
         let (court, rows) = (self.court, self.court.rows);
-        let Some(u) = self.open("PermutationCommitment", &Shape::Elements(capacity.unwrap_or(rows)))? else { return Ok(None) };
+        let Some(u) = self.open("PermutationCommitment", &Shape::Elements(capacity.unwrap_or(rows)))? else {
+            return Ok(None);
+        };
         // Only now is it known that a file bears out the count.
         let generators = court.generators(capacity.unwrap_or(rows))?;
         let Some(capacity) = capacity else { return self.prove(Kind::Whole, (generators, &u, None), rows, inputs) };
@@ -64,10 +66,14 @@ impl<'f> Party<'_, 'f> {
             count if count == rows => Ok(kept),
             count => Err(format!("it keeps {count} rows for {rows} ciphertexts")),
         });
-        court.find(|findings| findings.flaw(KEEP, kept.as_ref().err().map(|why| format!("KeepList: {why}")), || &self.item))?;
+        court.find(|findings| {
+            findings.flaw(KEEP, kept.as_ref().err().map(|why| format!("KeepList: {why}")), || &self.item)
+        })?;
         let Ok(kept) = kept else { return Ok(None) };
         let applied = self.prove(Kind::Ciphertexts, (generators, &u, Some(&kept)), rows, inputs)?;
-        Ok(applied.zip(committed).map(|(applied, committed)| Ruling { holds: applied.holds && committed.holds, ..applied }))
+        Ok(applied
+            .zip(committed)
+            .map(|(applied, committed)| Ruling { holds: applied.holds && committed.holds, ..applied }))
     }
 
     /// Marks the equations as not judged.
@@ -102,9 +108,13 @@ impl<'f> Party<'_, 'f> {
         // The columns of A', of the first F' and k_F, and of k_E.
         let (a, f, k_e) = if kind == Kind::Ciphertexts { (0, 1, 1 + m) } else { (1, 5, 4) };
         let answer = |left: usize, right: usize| -> Result<Answer> {
-            Ok(Answer { commitment: commitment.rows(left, 0..1)?, reply: BigUint::from_bytes_be(&reply.rows(right, 0..1)?) })
+            Ok(Answer {
+                commitment: commitment.rows(left, 0..1)?,
+                reply: BigUint::from_bytes_be(&reply.rows(right, 0..1)?),
+            })
         };
-        let closing = || -> Result<_> { Ok(Closing { start: generators.rows(0..1)?, c: answer(3, 2)?, d: answer(4, 3)? }) };
+        let closing =
+            || -> Result<_> { Ok(Closing { start: generators.rows(0..1)?, c: answer(3, 2)?, d: answer(4, 3)? }) };
         let keys = if kind == Kind::Permutation { &[] } else { self.keys };
         let columns = keys.iter().enumerate().map(|(j, key)| Ok((key.clone(), answer(f + j, f + j % m)?)));
         let claim = Claim {
@@ -117,12 +127,25 @@ impl<'f> Party<'_, 'f> {
             inputs,
         };
 
-        let permutation = |rows: Range<usize>| kept.map_or_else(|| Ok(u.rows(0, rows.clone())?), |kept| select(u, &kept[rows.clone()]));
+        let permutation = |rows: Range<usize>| {
+            kept.map_or_else(|| Ok(u.rows(0, rows.clone())?), |kept| select(u, &kept[rows.clone()]))
+        };
         let listed = if kept.is_some() { Piece::List(rows, Box::new(permutation)) } else { Piece::File(u.file()) };
-        let ciphertexts = (kind != Kind::Permutation).then(|| (keys, [self.input, self.output].map(|list| Piece::File(list.file()))));
-        let statement = setting.statement([Piece::List(rows, Box::new(|rows| generators.rows(rows))), listed], ciphertexts);
+        let ciphertexts =
+            (kind != Kind::Permutation).then(|| (keys, [self.input, self.output].map(|list| Piece::File(list.file()))));
+        let statement =
+            setting.statement([Piece::List(rows, Box::new(|rows| generators.rows(rows))), listed], ciphertexts);
         while_hashing(&setting.oracle, (statement, vec![Piece::File(commitment.file())]), |e, v| {
-            let lists = Proof { party: self, generators, permutation: &permutation, commitment: &commitment, reply: &reply, k_e, e, v };
+            let lists = Proof {
+                party: self,
+                generators,
+                permutation: &permutation,
+                commitment: &commitment,
+                reply: &reply,
+                k_e,
+                e,
+                v,
+            };
             let report = &mut |findings| court.add(findings);
             shuffle::verify(court.session, &claim, &lists, (SHUFFLE, &self.item), report).map(Some)
         })

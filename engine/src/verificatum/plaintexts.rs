@@ -13,7 +13,12 @@ use crate::report::Item;
 use crate::{Result, sums};
 
 /// V and the factors are members, so a plaintext that equals their product is one too.
-pub fn check(court: &Court, list: &Tree, (factors, coefficients): (&[&Tree], Vec<BigInt>), plaintexts: &Tree) -> Result<()> {
+pub fn check(
+    court: &Court,
+    list: &Tree,
+    (factors, coefficients): (&[&Tree], Vec<BigInt>),
+    plaintexts: &Tree,
+) -> Result<()> {
     let (group, m) = (&court.setting.group, court.setting.widths.columns());
     let cut = |block: std::ops::Range<usize>| {
         let size = block.len().div_ceil(factors.len() + 2);
@@ -33,7 +38,9 @@ pub fn check(court: &Court, list: &Tree, (factors, coefficients): (&[&Tree], Vec
                 findings.pass(PLAINTEXTS, count - wrong.len());
                 for row in wrong {
                     let item = Item::from("plaintexts").part(format_args!("row {row}"));
-                    findings.judge(PLAINTEXTS, false, || (item, format!("column {column} is not the decryption of its ciphertext")));
+                    findings.judge(PLAINTEXTS, false, || {
+                        (item, format!("column {column} is not the decryption of its ciphertext"))
+                    });
                 }
             }
         })
@@ -76,9 +83,10 @@ impl Stage for Unmasking {
             let mut terms = columns.iter().zip(&exponents).filter(|(_, c)| c.sign() == sign);
             let pairs: Layout = (0..=rows).map(|row| [Row::new(0, row), Row::new(1, row)]).collect();
             let (first, _) = terms.next().expect("the plaintexts are on one side, and V on the other");
-            let product = terms.try_fold(kernels.common_power(first, &BigUint::from(1u8))?, |product, (column, c)| {
-                kernels.products(&[&product, &kernels.common_power(column, c.magnitude())?], &pairs)
-            })?;
+            let product =
+                terms.try_fold(kernels.common_power(first, &BigUint::from(1u8))?, |product, (column, c)| {
+                    kernels.products(&[&product, &kernels.common_power(column, c.magnitude())?], &pairs)
+                })?;
             let sum: BigUint = exponents.iter().filter(|c| c.sign() == sign).map(BigInt::magnitude).sum();
             let mut values = kernels.encode(&product)?;
             match values.split_off(rows * size) == group.power(&plant, &sum) {

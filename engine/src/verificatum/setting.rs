@@ -49,7 +49,9 @@ impl<'a> Setting<'a> {
         };
         let group = group.map_err(|why| Flaw::new(why).in_file(path))?;
         if !(1..=MAX_WIDTH).contains(&width.saturating_mul(info.key_width)) {
-            return Err(Flaw::new(format_args!("width times key width must be from 1 to {MAX_WIDTH}")).in_file(path).into());
+            return Err(Flaw::new(format_args!("width times key width must be from 1 to {MAX_WIDTH}"))
+                .in_file(path)
+                .into());
         }
         let codec = Codec::new(group.modulus().bits(), group.order().bits(), group.as_curve().is_some());
         let (widths, oracle) = (Widths { width, key_width: info.key_width }, Oracle::new(info, auxsid, codec, monitor));
@@ -61,7 +63,9 @@ impl<'a> Setting<'a> {
         let shortest = self.info.batching_bits.min(self.info.challenge_bits);
         match () {
             () if self.group.is_weak() => Some(format!("The group is too small: {}.", self.group_name())),
-            () if shortest < STANDARD_BITS => Some(format!("A challenge has only {shortest} bits, not {STANDARD_BITS}.")),
+            () if shortest < STANDARD_BITS => {
+                Some(format!("A challenge has only {shortest} bits, not {STANDARD_BITS}."))
+            }
             () => None,
         }
     }
@@ -91,7 +95,9 @@ impl<'a> Setting<'a> {
 
     pub fn key_flaw(&self, key: &Key) -> Option<String> {
         match () {
-            () if key.bases.iter().any(|base| *base != self.group.generator()) => Some("its base is not the group's generator"),
+            () if key.bases.iter().any(|base| *base != self.group.generator()) => {
+                Some("its base is not the group's generator")
+            }
             () if !key.values.par_iter().all(|value| self.group.contains(value)) => Some("it is not in the group"),
             () => None,
         }
@@ -107,7 +113,9 @@ impl<'a> Setting<'a> {
         };
         let tree = self.require(file, &self.ciphertexts(rows))?;
         if !(1..=MAX_ROWS).contains(&rows) {
-            return Err(Flaw::new(format_args!("it must hold from 1 to {MAX_ROWS} ciphertexts")).in_file(file.path()).into());
+            return Err(Flaw::new(format_args!("it must hold from 1 to {MAX_ROWS} ciphertexts"))
+                .in_file(file.path())
+                .into());
         }
         Ok((tree, rows))
     }
@@ -127,11 +135,19 @@ impl<'a> Setting<'a> {
 
     /// pk_j for each of the 2m columns: the key, widened to a ciphertext.
     pub fn widen(&self, key: &Key) -> Vec<Vec<u8>> {
-        [&key.bases, &key.values].into_iter().flat_map(|half| half.iter().cycle().take(self.widths.columns())).cloned().collect()
+        [&key.bases, &key.values]
+            .into_iter()
+            .flat_map(|half| half.iter().cycle().take(self.widths.columns()))
+            .cloned()
+            .collect()
     }
 
     /// node(g, h, u, pk, W, W'), or without ciphertexts node(g, h, u).
-    pub fn statement<'p>(&self, [h, u]: [Piece<'p>; 2], ciphertexts: Option<(&'p [Vec<u8>], [Piece<'p>; 2])>) -> Vec<Piece<'p>> {
+    pub fn statement<'p>(
+        &self,
+        [h, u]: [Piece<'p>; 2],
+        ciphertexts: Option<(&'p [Vec<u8>], [Piece<'p>; 2])>,
+    ) -> Vec<Piece<'p>> {
         let g = Piece::Bytes(self.codec.wrap(&self.group.generator(), false));
         let Some((keys, [input, output])) = ciphertexts else { return vec![Piece::Node(3), g, h, u] };
         let key = Piece::Columns(self.widths.ciphertext(Shape::Element), keys.iter().map(Vec::as_slice).collect());

@@ -45,20 +45,25 @@ pub struct Receipt {
 impl Order {
     pub fn run(&self, session: &Session) -> Result<Receipt> {
         let refuse = |path: &Path, why: &str| Error::from(proofmill_formats::Error::refused(path.display(), why));
-        if !(1..=1024).contains(&self.auxsid.len()) || !self.auxsid.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_') {
+        if !(1..=1024).contains(&self.auxsid.len())
+            || !self.auxsid.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+        {
             return Err(Error::Usage("an auxsid is made of letters, digits and underscores".to_owned()));
         }
         let open = |path: &PathBuf| match Source::open(path, session.monitor().stop_flag())? {
             source if source.kind() == "file" => Ok(source),
             _ => Err(refuse(path, "it must be a plain file")),
         };
-        let sources: Vec<Source> = [&self.info, &self.key, &self.ciphertexts].into_iter().map(open).collect::<Result<_>>()?;
-        let files: Vec<Files> = sources.iter().map(|source| Files::list(source, |_| true)).collect::<std::result::Result<_, _>>()?;
+        let sources: Vec<Source> =
+            [&self.info, &self.key, &self.ciphertexts].into_iter().map(open).collect::<Result<_>>()?;
+        let files: Vec<Files> =
+            sources.iter().map(|source| Files::list(source, |_| true)).collect::<std::result::Result<_, _>>()?;
         let [info_file, key, input] = [0, 1, 2].map(|index| files[index].iter().next().expect("a file holds itself"));
 
         let text = info_file.read_all(Info::MAX_BYTES)?;
         let info = Info::read(&text).map_err(|flaw| flaw.in_file(info_file.path()))?;
-        let setting = Setting::new((&info, info_file.path()), &self.auxsid, self.width.unwrap_or(info.width), session.monitor())?;
+        let setting =
+            Setting::new((&info, info_file.path()), &self.auxsid, self.width.unwrap_or(info.width), session.monitor())?;
         if info.threshold > 1 {
             return Err(refuse(&self.info, "its threshold is above 1, which one party's shuffle cannot meet"));
         }
@@ -69,13 +74,16 @@ impl Order {
         }
         let key = setting.read_key(key)?;
         let is_void = key.values.iter().all(|value| *value == setting.group.identity());
-        if let Some(why) = setting.key_flaw(&key).or(is_void.then(|| "it is the identity, which hides nothing".to_owned())) {
+        if let Some(why) =
+            setting.key_flaw(&key).or(is_void.then(|| "it is the identity, which hides nothing".to_owned()))
+        {
             return Err(refuse(&self.key, &why));
         }
         let (tree, rows) = setting.read_input(input)?;
         let sink = Sink::create(&self.out, directory_bytes(&setting, rows))?;
 
-        let inputs: Vec<Vec<u8>> = (0..2 * setting.widths.columns()).map(|j| Ok(tree.rows(j, 0..rows)?)).collect::<Result<_>>()?;
+        let inputs: Vec<Vec<u8>> =
+            (0..2 * setting.widths.columns()).map(|j| Ok(tree.rows(j, 0..rows)?)).collect::<Result<_>>()?;
         let size = setting.group.element_bytes();
         let sums = Vec::from_iter(inputs.iter().map(|column| Sum {
             rows,
@@ -105,7 +113,8 @@ pub fn prove(
     let (group, info, keys) = (&setting.group, setting.info, &setting.widen(key));
     let rows = inputs[0].len() / group.element_bytes();
     let generators = &setting.generators(session, rows)?.rows(0..rows)?;
-    let (start, blinding_bits) = (&generators[..group.element_bytes()], info.batching_bits + info.challenge_bits + info.slack_bits);
+    let (start, blinding_bits) =
+        (&generators[..group.element_bytes()], info.batching_bits + info.challenge_bits + info.slack_bits);
     let task = Task { group, keys, inputs, generators, start, blinding_bits };
     let shuffled = shuffle::shuffle(session, task, &mut Hashes { setting, task, rows, batching: None }, rng)?;
     if checked {
@@ -139,7 +148,8 @@ impl Transcript for Hashes<'_> {
     }
 
     fn challenge(&mut self, commitments: &Commitments) -> Result<BigUint> {
-        let ([shape, _], batching) = (self.setting.proof_shapes(self.rows, true), self.batching.as_ref().expect("e comes before v"));
+        let ([shape, _], batching) =
+            (self.setting.proof_shapes(self.rows, true), self.batching.as_ref().expect("e comes before v"));
         self.setting.oracle.challenge(batching, vec![Piece::Columns(shape, commitment_columns(commitments))])
     }
 }
@@ -159,7 +169,13 @@ pub fn write(
     sink.add(INFO_FILE, info)?;
     let mut add = |path: &str, bytes: &[u8]| sink.add(&format!("nizkp/{path}"), bytes);
     let width = setting.widths.width.to_string();
-    for (path, text) in [("version", &*setting.info.version), ("type", "shuffling"), ("auxsid", auxsid), ("width", &width), (ACTIVE_FILE, "1")] {
+    for (path, text) in [
+        ("version", &*setting.info.version),
+        ("type", "shuffling"),
+        ("auxsid", auxsid),
+        ("width", &width),
+        (ACTIVE_FILE, "1"),
+    ] {
         add(path, text.as_bytes())?;
     }
     let Shuffled { k_a, k_b, k_c, k_d, k_e, k_f, .. } = shuffled;

@@ -88,7 +88,9 @@ impl Codec {
             let leaves = || tree[point.len()..].chunks_exact(self.leaf());
             if !tree.starts_with(&point) || !leaves().all(|it| it.starts_with(&leaf)) {
                 regular = false;
-            } else if leaves().all(|it| it[HEADER_BYTES] < 0x80 && it[HEADER_BYTES..it.len() - self.number_bytes].iter().all(|&b| b == 0)) {
+            } else if leaves().all(|it| {
+                it[HEADER_BYTES] < 0x80 && it[HEADER_BYTES..it.len() - self.number_bytes].iter().all(|&b| b == 0)
+            }) {
                 for (number, leaf) in value.chunks_exact_mut(self.number_bytes).zip(leaves()) {
                     number.copy_from_slice(&leaf[leaf.len() - self.number_bytes..]);
                 }

@@ -50,11 +50,13 @@ impl<'f> Directory<'f> {
             ([_, second, ..], _) => return Err(second_record(second.path())),
             ([key], Some(&info)) => (key, info),
             ([], Some(info)) => {
-                let cause = format!("no proof directory (with {KEY_FILE}) is beside it; give the folder that holds both");
+                let cause =
+                    format!("no proof directory (with {KEY_FILE}) is beside it; give the folder that holds both");
                 return Err(Error::malformed(info.path(), cause));
             }
             ([key], None) => {
-                let cause = format!("there is no {INFO_FILE}; give a folder that holds both it and the proof directory");
+                let cause =
+                    format!("there is no {INFO_FILE}; give a folder that holds both it and the proof directory");
                 return Err(Error::malformed(key.path(), cause));
             }
         };

@@ -65,7 +65,9 @@ impl Info {
         let options = ParsingOptions { allow_dtd: false, nodes_limit: MAX_XML_NODES, ..ParsingOptions::default() };
         let document = Document::parse_with_options(json::text(bytes)?, options).map_err(|error| match error {
             roxmltree::Error::DtdDetected => Flaw::new("it has a document type, which could name outside entities"),
-            roxmltree::Error::NodesLimitReached => Flaw::new(format_args!("it has more than {MAX_XML_NODES} XML nodes")),
+            roxmltree::Error::NodesLimitReached => {
+                Flaw::new(format_args!("it has more than {MAX_XML_NODES} XML nodes"))
+            }
             error => Flaw::new(format_args!("it is not well-formed XML: {error}")),
         })?;
         let root = document.root_element();
@@ -80,27 +82,32 @@ impl Info {
                     Err(Flaw::new(format_args!("<{name}> holds more than text")))
                 }
                 (tag, _) => match tag.map(|tag| tag.text().unwrap_or_default()) {
-                    Some(text) if ["sid", "pgroup"].contains(&name) && text != text.trim() => {
-                        Err(Flaw::new(format_args!("<{name}> is hashed as it stands, and has white space around its value")))
-                    }
+                    Some(text) if ["sid", "pgroup"].contains(&name) && text != text.trim() => Err(Flaw::new(
+                        format_args!("<{name}> is hashed as it stands, and has white space around its value"),
+                    )),
                     text => Ok(text.map(str::trim)),
                 },
             }
         };
         let text = |name: &str| optional(name)?.ok_or_else(|| Flaw::new(format_args!("<{name}> is missing")));
         let number = |name: &str, default: Option<usize>, range: RangeInclusive<usize>| {
-            let value = if let (None, Some(_)) = (optional(name)?, default) { default } else { text(name)?.parse().ok() };
+            let value =
+                if let (None, Some(_)) = (optional(name)?, default) { default } else { text(name)?.parse().ok() };
             let refusal = || Flaw::new(format_args!("<{name}> must be from {} to {}", range.start(), range.end()));
             value.filter(|value| range.contains(value)).ok_or_else(refusal)
         };
         let hash = |name: &str| {
             let (text, mut known) = (text(name)?, [HashName::Sha256, HashName::Sha384, HashName::Sha512].into_iter());
-            let refusal = || Flaw::new(format_args!("<{name}> is not supported: it must be SHA-256, SHA-384 or SHA-512"));
+            let refusal =
+                || Flaw::new(format_args!("<{name}> is not supported: it must be SHA-256, SHA-384 or SHA-512"));
             known.find(|hash| hash.text() == text).ok_or_else(refusal)
         };
         let version = text("version")?;
         if !VERSIONS.contains(&version) {
-            return Err(Flaw::new(format_args!("version {version:.40} is not supported: only {}", VERSIONS.join(" and "))));
+            return Err(Flaw::new(format_args!(
+                "version {version:.40} is not supported: only {}",
+                VERSIONS.join(" and ")
+            )));
         }
         if text("corr")? != "noninteractive" {
             return Err(Flaw::new("<corr> must be noninteractive: an interactive proof convinces no one afterwards"));
@@ -180,7 +187,8 @@ impl GroupName {
             CURVE_CLASS => Self::Curve(str::from_utf8(take_leaf(&mut rest)?).ok()?.to_owned()),
             MODULAR_CLASS => {
                 rest = rest.strip_prefix(&node_header(4))?;
-                let mut positive = || take_leaf(&mut rest).filter(|it| it.first() < Some(&0x80)).map(BigUint::from_bytes_be);
+                let mut positive =
+                    || take_leaf(&mut rest).filter(|it| it.first() < Some(&0x80)).map(BigUint::from_bytes_be);
                 // The last says how messages are encoded.
                 let (p, q, g, _) = (positive()?, positive()?, positive()?, positive()?);
                 Self::Modular { p, q, g }
@@ -200,7 +208,8 @@ impl GroupName {
                     bytes.resize(like.bits() as usize / 8 + 1, 0);
                     leaf(&Vec::from_iter(bytes.into_iter().rev()))
                 };
-                let body = [node_header(4).to_vec(), number(p, p), number(q, q), number(g, p), leaf(&1u32.to_be_bytes())];
+                let body =
+                    [node_header(4).to_vec(), number(p, p), number(q, q), number(g, p), leaf(&1u32.to_be_bytes())];
                 (format!("ModPGroup({} bits)", p.bits()), MODULAR_CLASS, body.concat())
             }
         };

@@ -88,7 +88,8 @@ fn misfit(file: File) -> Result<String> {
 
 /// The length of the tree with which the file starts. Only a count is kept, so no depth or size costs memory.
 fn walk(file: File) -> Result<u64> {
-    let refuse = |at: u64, why: &str| Err(Error::malformed(file.path(), format_args!("not a byte tree: at byte {at}, {why}")));
+    let refuse =
+        |at: u64, why: &str| Err(Error::malformed(file.path(), format_args!("not a byte tree: at byte {at}, {why}")));
     let (mut offset, mut pending, mut piece) = (0, 1u64, (0, Vec::new()));
     while pending > 0 {
         if offset + HEADER_BYTES as u64 > piece.0 + piece.1.len() as u64 {
@@ -104,7 +105,10 @@ fn walk(file: File) -> Result<u64> {
             _ => return refuse(offset, "a tag is neither 0 nor 1"),
         };
         if children * HEADER_BYTES as u64 + content > left {
-            return refuse(offset, &format!("a count of {count} is larger than the file allows; it may be an incomplete copy"));
+            return refuse(
+                offset,
+                &format!("a count of {count} is larger than the file allows; it may be an incomplete copy"),
+            );
         }
         (offset, pending) = (offset + HEADER_BYTES as u64 + content, (pending - 1).saturating_add(children));
     }

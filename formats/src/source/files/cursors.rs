@@ -70,7 +70,9 @@ impl Seek for Cursors<'_> {
         let Cursor { behind, offset: start, mut reader, .. } = self.take(stream, offset)?;
         let (mut bytes, mut ahead) = (vec![0; length as usize], behind.as_slice().chain(&mut reader));
         let skipped = io::copy(&mut ahead.by_ref().take(offset - start), &mut io::sink());
-        skipped.and_then(|_| ahead.read_exact(&mut bytes)).map_err(|error| Error::io(&self.source.context.name, error))?;
+        skipped
+            .and_then(|_| ahead.read_exact(&mut bytes))
+            .map_err(|error| Error::io(&self.source.context.name, error))?;
         let kept = length.min(BLOCK_BYTES);
         let behind = [&bytes[(length - kept) as usize..], ahead.into_inner().0].concat();
         let mut idle = lock(&self.idle);

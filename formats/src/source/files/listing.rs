@@ -107,26 +107,33 @@ pub(super) fn list(source: &Source, want: fn(&str) -> bool) -> Result<BTreeMap<S
                 }
                 let digests = begin(size, plain.is_none()).absorb(reader, context)?;
                 let within = plain.as_ref().map(|file| Place::Within(Arc::clone(file), offset));
-                add(path, digests.at(within.unwrap_or(Place::Packed(Stream::Container, offset)))).map_err(io::Error::other)
+                add(path, digests.at(within.unwrap_or(Place::Packed(Stream::Container, offset))))
+                    .map_err(io::Error::other)
             })?;
         }
         Container::Table(_) => {
             // The file whose parts are being read: its path, where it starts, and its digests so far.
             let (mut open, mut offset): (Option<(String, u64, Digests)>, u64) = (None, 0);
             let mut close = |open: Option<(String, u64, Digests)>| {
-                open.map_or(Ok(()), |(path, start, digests)| add(&path, digests.at(Place::Packed(Stream::Container, start))))
+                open.map_or(Ok(()), |(path, start, digests)| {
+                    add(&path, digests.at(Place::Packed(Stream::Container, start)))
+                })
             };
             for member in source.scan(move |path| whole_name(path).is_some_and(|(path, _)| want(path))) {
                 let member = member?;
                 let (path, part) = whole_name(&member.path).expect("it was wanted");
                 let (start, digests) = match (part, open.take()) {
-                    (None | Some(0), earlier) => close(earlier).map(|()| (offset, begin(member.size, part.is_none())))?,
+                    (None | Some(0), earlier) => {
+                        close(earlier).map(|()| (offset, begin(member.size, part.is_none())))?
+                    }
                     (Some(part), Some((name, start, digests)))
                         if name == path && part.checked_mul(PART_BYTES) == Some(digests.size) =>
                     {
                         (start, digests)
                     }
-                    _ => return Err(context.refuse(&member.path, "does not follow a whole part with the number before")),
+                    _ => {
+                        return Err(context.refuse(&member.path, "does not follow a whole part with the number before"));
+                    }
                 };
                 let digests = digests.absorb(&mut &*member.read()?, context).map_err(|error| Error::io(path, error))?;
                 (open, offset) = (Some((path.to_owned(), start, digests)), offset + member.size);

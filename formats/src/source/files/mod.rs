@@ -108,7 +108,10 @@ impl<'f> File<'f> {
     /// The whole file, unless it has more than `most` bytes.
     pub fn read_all(&self, most: u64) -> Result<Vec<u8>> {
         if self.size() > most {
-            return Err(Error::refused(self.path, format_args!("it has {} bytes, and the limit is {most}", self.size())));
+            return Err(Error::refused(
+                self.path,
+                format_args!("it has {} bytes, and the limit is {most}", self.size()),
+            ));
         }
         self.read(0..most)
     }

@@ -90,7 +90,9 @@ impl Tar {
         let mut reader = Reader::new(self.input.clone(), self.compression)?;
         let mut pass = || loop {
             match reader.next()? {
-                Next::File { path, size } => reader.lend(size, |offset, content| visit(&path, size, offset, content))?,
+                Next::File { path, size } => {
+                    reader.lend(size, |offset, content| visit(&path, size, offset, content))?
+                }
                 Next::End { digest } => return Ok(_ = self.digest.get_or_init(|| digest)),
             }
         };

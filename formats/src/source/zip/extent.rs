@@ -69,14 +69,20 @@ impl Extent {
         };
         match filled {
             // A reader that follows the local headers would look for another entry there.
-            Ok((0, ..)) if consumed < self.packed(zip).remaining() => Err(damaged("has more data after its compressed stream")),
+            Ok((0, ..)) if consumed < self.packed(zip).remaining() => {
+                Err(damaged("has more data after its compressed stream"))
+            }
             Ok((0, crc, value)) if crc == self.crc => Ok(value),
             Ok((0, ..)) => Err(damaged("does not match its checksum")),
             Ok(_) => Err(damaged("is longer than its stated size")),
-            Err(error) if error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Error>()) => {
+            Err(error)
+                if error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Error>()) =>
+            {
                 Err(Error::io(&zip.name, error))
             }
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(damaged("is shorter than its stated size")),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(damaged("is shorter than its stated size"))
+            }
             Err(_) => Err(damaged("cannot be decompressed")),
         }
     }
