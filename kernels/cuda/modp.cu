@@ -5,6 +5,7 @@
 #include "chains.cuh"
 #include "conversion.cuh"
 #include "montgomery.cuh"
+#include "secret.cuh"
 
 // `BLOCK_THREADS` and `RESIDENT_BLOCKS` in src/cuda/device.rs. They allow each thread 128 registers.
 #define KERNEL extern "C" __global__ __launch_bounds__(128, 4) void
@@ -13,6 +14,9 @@
 #define FIELD_KERNELS(NAME, Field)                                                                                  \
     KERNEL load_##NAME(uint4* column, const __grid_constant__ Conversion<Field> call) { load(column, call); }       \
     KERNEL store_##NAME(uint8_t* encoded, const __grid_constant__ Conversion<Field> call) { store(encoded, call); } \
+    KERNEL secret_##NAME(uint4* column, const __grid_constant__ Product<Field> call) {                              \
+        multiply_secrets(column, call);                                                                             \
+    }                                                                                                               \
     KERNEL chains_##NAME(uint4* column, const __grid_constant__ ChainList<Field> call) {                            \
         evaluate_chains(column, call);                                                                              \
     }

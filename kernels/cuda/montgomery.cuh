@@ -109,6 +109,11 @@ class Montgomery {
         return finish(t);
     }
 
+    // Nothing here branches on a number.
+    __device__ __forceinline__ Element multiply_secret(const Element& a, const Element& b) const {
+        return multiply(a, b);
+    }
+
     // a²/R mod p, in three quarters of the multiplications.
     //
     // Limb k of one lane and limb j of another meet twice in a product, once with each as the multiplier. Here they

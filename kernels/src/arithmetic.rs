@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
+use crate::secret::SecretArithmetic;
 use crate::{Buckets, Result};
 
 /// A pass over more steps than this is shared among threads.
@@ -42,9 +43,14 @@ pub trait Arithmetic: Send + Sync {
     /// How many rows of scratch an algorithm should work on at a time: on a CPU what stays in the caches of the
     /// threads in use, on a GPU what fills the device.
     fn tile_rows(&self) -> usize;
+
+    /// The constant-time arithmetic of the same group and device.
+    fn secret(&self) -> Option<Box<dyn SecretArithmetic + '_>> {
+        None
+    }
 }
 
-/// Elements in a back end's own representation, on its device. Immutable.
+/// Elements in a back end's own representation, on its device.
 pub struct Column {
     rows: usize,
     storage: Box<dyn Any + Send + Sync>,
@@ -63,6 +69,10 @@ impl Column {
     /// If another back end made the column.
     pub fn storage<T: Any>(&self) -> &T {
         self.storage.downcast_ref().expect("the column belongs to another back end")
+    }
+
+    pub(crate) fn storage_mut<T: Any>(&mut self) -> &mut T {
+        self.storage.downcast_mut().expect("the column belongs to another back end")
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::fixed_base::TableCache;
+use crate::secret::CombCache;
 use crate::{Arithmetic, Buckets, Chains, Column, Error, Group, Layout, Result, Row};
 
 /// A longer product is cut into pieces, so that one crowded bucket does not leave the other lanes idle.
@@ -11,19 +12,28 @@ const LONGEST_PRODUCT: usize = 128;
 /// The host sorts no more digits at a time than this, unless one window has more. Each takes 8 bytes.
 const SORTED_STEPS: usize = 1 << 24;
 
-/// The algorithms for one group on one device. All take variable time: they are for public data.
+/// The algorithms for one group on one device. All take variable time, and are for public data, except
+/// [`Kernels::secret_powers`] and [`Kernels::secret_multi_powers`].
 pub struct Kernels {
     group: Group,
     arithmetic: Box<dyn Arithmetic>,
     stop: Arc<AtomicBool>,
     spent: AtomicU64,
     pub(crate) tables: TableCache,
+    pub(crate) combs: CombCache,
 }
 
 impl Kernels {
     /// Once `stop` is set, every call ends with [`Error::Interrupted`] after its current tile.
     pub fn new(group: Group, arithmetic: Box<dyn Arithmetic>, stop: Arc<AtomicBool>) -> Self {
-        Self { group, arithmetic, stop, spent: AtomicU64::new(0), tables: TableCache::default() }
+        Self {
+            group,
+            arithmetic,
+            stop,
+            spent: AtomicU64::new(0),
+            tables: TableCache::default(),
+            combs: CombCache::default(),
+        }
     }
 
     pub fn group(&self) -> &Group {
@@ -101,7 +111,11 @@ impl Kernels {
         self.arithmetic.tile_rows()
     }
 
-    fn spend(&self, products: u64) -> Result<()> {
+    pub(crate) fn arithmetic(&self) -> &dyn Arithmetic {
+        &*self.arithmetic
+    }
+
+    pub(crate) fn spend(&self, products: u64) -> Result<()> {
         self.spent.fetch_add(products, Ordering::Relaxed);
         if self.stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }

@@ -1,4 +1,4 @@
-// Points of −x² + y² = 1 + D·x²·y² modulo 2^255 − 19, and their encodings.
+// Points of −x² + y² = 1 + D·x²·y² modulo 2^255 − 19, and their encodings. Nothing here branches on a point.
 //
 // D is not a square, so the formulas have no exceptions. Their names are those of the Explicit-Formulas Database.
 #pragma once
@@ -66,6 +66,8 @@ struct Edwards {
         add(a, {b.y + b.x, b.y - b.x, b.t * Field::template constant<TWO_D>()}, a.z * b.z);
     }
 
+    static __device__ __forceinline__ void add_secret(Point& a, const Point& b) { add(a, b); }
+
     // Whether u/v has a root, and if so one of them. For v = 0 it is zero, and counts as a root only if u = 0.
     static __device__ __forceinline__ bool root_of_ratio(F& root, const F& u, const F& v) {
         const F v3 = sqr(v) * v;
@@ -73,7 +75,7 @@ struct Edwards {
         const F check = v * sqr(root);
         const bool flipped = Field::equal(check, -u);
         root = F::csel(root * Field::template constant<SQRT_M1>(), root, flipped);
-        return flipped || Field::equal(check, u);
+        return flipped | Field::equal(check, u);
     }
 
   private:
@@ -103,7 +105,7 @@ struct Ed25519 {
         const F yy = sqr(y), u = yy - Field::one(), v = yy * Field::constant<Curve::D>() + Field::one();
         const bool on_curve = Curve::root_of_ratio(x, u, v);
         a = Curve::affine(x.cneg(Field::is_odd(x) != odd), y);
-        return canonical && on_curve && !(odd && x.is_zero());
+        return canonical & on_curve & !(odd & x.is_zero());
     }
 
     static __device__ __forceinline__ void encode(uint8_t* bytes, const Curve::Point& a, bool lifted) {
@@ -131,7 +133,7 @@ struct Ristretto255 {
         const F den_x = invsqrt * u2, den_y = invsqrt * den_x * v;
         const F x = absolute((s + s) * den_x), y = u1 * den_y;
         a = Curve::affine(x, y);
-        return canonical && !negative && was_square && !Field::is_odd(x * y) && !y.is_zero();
+        return canonical & !negative & was_square & !Field::is_odd(x * y) & !y.is_zero();
     }
 
     static __device__ __forceinline__ void encode(uint8_t* bytes, const Curve::Point& a, bool) {

@@ -43,6 +43,12 @@ class CurveGroup {
         return y;
     }
 
+    // The same in constant time, which `square` and `fetch` take in any case.
+    static __device__ __forceinline__ Element multiply_secret(Element y, const Element& x) {
+        Curve::add_secret(y, x);
+        return y;
+    }
+
     // The step is present.
     __device__ __forceinline__ Element fetch(const Sources& sources, Step step) const {
         return is_affine(step) ? Curve::lift(fetch_as<Affine>(sources, step)) : fetch_as<Element>(sources, step);

@@ -6,6 +6,7 @@
 #include "../buckets.cuh"
 #include "../chains.cuh"
 #include "../planes.cuh"
+#include "../secret.cuh"
 #include "group.cuh"
 #include "prime.cuh"
 
@@ -60,6 +61,9 @@ __device__ __forceinline__ void store_points(uint8_t* encoded, const Storing& ca
     using AffineGroup = AffineSourceGroup<Curve<Products::INLINED>>;                                                  \
     KERNEL(BLOCKS) chains(uint4* column, const __grid_constant__ ChainList<Group> call) {                             \
         evaluate_chains(column, call);                                                                                \
+    }                                                                                                                 \
+    KERNEL(BLOCKS) secret(uint4* column, const __grid_constant__ Product<Group> call) {                               \
+        multiply_secrets(column, call);                                                                               \
     }                                                                                                                 \
     KERNEL(BLOCKS) clear(uint4* buckets, uint32_t count) { clear_buckets<Group>(buckets, count); }                    \
     KERNEL(BLOCKS) fill(uint4* buckets, const __grid_constant__ Filling call) { fill_buckets<Group>(buckets, call); } \

@@ -107,6 +107,10 @@ struct Prime {
         return x * plain_one;
     }
 
+    static __device__ __forceinline__ Element plain_or_ones(const Element& x, bool ones) {
+        return Element::csel(all_ones(), plain(x), ones);
+    }
+
     static __device__ __forceinline__ bool is_odd(const Element& x) { return plain(x)[0] & 1; }
 
     // x^((P − 3)/4) or x^((P − 5)/8), from which both roots and inverses follow.

@@ -1,6 +1,6 @@
 // Points of y² = x³ + A·x + B, where A is 0 or −3 and no point has order 2, and their encodings.
 //
-// The names of formulas are those of the Explicit-Formulas Database.
+// The names of formulas are those of the Explicit-Formulas Database. Only `add` branches on a point.
 #pragma once
 
 #include <cstdint>
@@ -75,6 +75,25 @@ struct Weierstrass {
         a = __builtin_bit_cast(Point, sum);
     }
 
+    // The same without a branch, at 13M + 2S. Once both points have one denominator, the tangent's rise and run stand
+    // in for the chord's if the points are equal. Opposite points have a run of zero, which gives the identity.
+    static __device__ __forceinline__ void add_secret(Point& a, const Point& b) {
+        const bool empty = a.zz.is_zero(), idle = b.zz.is_zero();
+        const F u = a.x * b.zz, dx = b.x * a.zz - u, s = a.y * b.zzz, dy = b.y * a.zzz - s;
+        const F zz = a.zz * b.zz, zzz = a.zzz * b.zzz;
+        a = {F::csel(b.x, a.x, empty), F::csel(b.y, a.y, empty), F::csel(b.zzz, a.zzz, empty),
+             F::csel(b.zz, a.zz, empty)};
+        const bool equal = dx.is_zero(dy), settled = empty | idle;
+        const F third = A == 0 ? sqr(u) : (u - zz) * (u + zz);
+        const F p = F::csel(s + s, dx, equal), r = F::csel(third + third + third, dy, equal);
+        const F pp = sqr(p), ppp = p * pp, q = u * pp;
+        a.zz = F::csel(a.zz, zz * pp, settled);
+        a.zzz = F::csel(a.zzz, zzz * ppp, settled);
+        const F x = sqr(r) - F(czero(ppp, equal)) - q - q;
+        a.x = F::csel(a.x, x, settled);
+        a.y = F::csel(a.y, cross(r, q - x, s, ppp), settled);
+    }
+
     static __device__ __forceinline__ F right_side(const F& x) {
         return sqr(x) * x - (A == 0 ? Field::zero() : x + x + x) + Field::template constant<B>();
     }
@@ -84,7 +103,11 @@ struct Weierstrass {
         const bool canonical = Field::admit(x);
         const F square = right_side(x);
         a = {x, square * Field::root_power(square)};
-        return canonical && Field::equal(sqr(a.y), square);
+        return canonical & Field::equal(sqr(a.y), square);
+    }
+
+    static __device__ __forceinline__ void clear_if(Affine& a, bool is_identity) {
+        a = {czero(a.x, is_identity), czero(a.y, is_identity)};
     }
 
     // A point whose zz is 1 or 0 needs no inverse. The identity becomes (0, 0).
@@ -112,17 +135,17 @@ struct Sec1 {
 
     static __device__ __forceinline__ bool decode(typename Curve::Affine& a, const uint8_t* bytes) {
         const auto x = Field::template from_bytes<ByteOrder::BIG>(bytes + 1);
-        const bool is_identity = bytes[0] == 0xff && Field::equal(x, Field::all_ones());
+        const bool is_identity = (bytes[0] == 0xff) & Field::equal(x, Field::all_ones());
         const bool on_curve = Curve::solve(a, x);
         a.y.cneg(Field::is_odd(a.y) != (bytes[0] == 3));
-        if (is_identity) a = Curve::affine_identity();
-        return is_identity || (on_curve && (bytes[0] == 2 || bytes[0] == 3));
+        Curve::clear_if(a, is_identity);
+        return is_identity | (on_curve & (bytes[0] >> 1 == 1));
     }
 
     static __device__ __forceinline__ void encode(uint8_t* bytes, const typename Curve::Point& point, bool lifted) {
         const auto [x, y] = Curve::normalise(point, lifted);
-        bytes[0] = y.is_zero() ? 0xff : 2 + Field::is_odd(y);
-        Field::template to_bytes<ByteOrder::BIG>(bytes + 1, y.is_zero() ? Field::all_ones() : Field::plain(x));
+        bytes[0] = 2 | Field::is_odd(y) | -uint32_t{y.is_zero()};
+        Field::template to_bytes<ByteOrder::BIG>(bytes + 1, Field::plain_or_ones(x, y.is_zero()));
     }
 };
 
@@ -136,17 +159,16 @@ struct Xy {
     static __device__ __forceinline__ bool decode(typename Curve::Affine& a, const uint8_t* bytes) {
         a.x = Field::template from_bytes<ByteOrder::BIG>(bytes);
         a.y = Field::template from_bytes<ByteOrder::BIG>(bytes + Field::BYTES);
-        const bool is_identity = Field::equal(a.x, Field::all_ones()) && Field::equal(a.y, Field::all_ones());
+        const bool is_identity = Field::equal(a.x, Field::all_ones()) & Field::equal(a.y, Field::all_ones());
         // Both become zero if they were all ones, and (0, 0) is the identity.
         const bool canonical = Field::admit(a.x) & Field::admit(a.y);
-        return is_identity || (canonical && Field::equal(sqr(a.y), Curve::right_side(a.x)));
+        return is_identity | (canonical & Field::equal(sqr(a.y), Curve::right_side(a.x)));
     }
 
     static __device__ __forceinline__ void encode(uint8_t* bytes, const typename Curve::Point& point, bool lifted) {
         const auto [x, y] = Curve::normalise(point, lifted);
-        Field::template to_bytes<ByteOrder::BIG>(bytes, y.is_zero() ? Field::all_ones() : Field::plain(x));
-        Field::template to_bytes<ByteOrder::BIG>(bytes + Field::BYTES,
-                                                 y.is_zero() ? Field::all_ones() : Field::plain(y));
+        Field::template to_bytes<ByteOrder::BIG>(bytes, Field::plain_or_ones(x, y.is_zero()));
+        Field::template to_bytes<ByteOrder::BIG>(bytes + Field::BYTES, Field::plain_or_ones(y, y.is_zero()));
     }
 };
 
@@ -161,11 +183,11 @@ struct Zcash {
         auto x = Field::template from_bytes<ByteOrder::BIG>(bytes);
         const uint32_t flags = x[TOP] & (COMPRESSED | INFINITE | LARGER);
         x[TOP] ^= flags;
-        const bool is_identity = flags == (COMPRESSED | INFINITE) && x.is_zero();
+        const bool is_identity = (flags == (COMPRESSED | INFINITE)) & x.is_zero();
         const bool on_curve = Curve::solve(a, x);
         a.y.cneg(is_larger(a.y) != bool(flags & LARGER));
-        if (is_identity) a = Curve::affine_identity();
-        return is_identity || (on_curve && (flags & ~LARGER) == COMPRESSED);
+        Curve::clear_if(a, is_identity);
+        return is_identity | (on_curve & ((flags & ~LARGER) == COMPRESSED));
     }
 
     static __device__ __forceinline__ void encode(uint8_t* bytes, const typename Curve::Point& point, bool lifted) {

@@ -12,7 +12,9 @@ use super::lanes::{Lanes, MAX_LANES};
 use super::limbs::{decode, encode};
 use super::montgomery::{Multiplier, Scratch, Tuned};
 use super::rows::{Rows, gather, prefetch, scatter};
+use super::secret::{Lanewise, Sheet, Sheets, costs};
 use crate::group::screen;
+use crate::secret::{Costs, SecretArithmetic};
 use crate::{Arithmetic, Chains, Column, Result, Row};
 
 /// The share of the caches that one thread may count on.
@@ -148,10 +150,19 @@ fn tasks<'a, 'b, L: Lanes>(mut jobs: &'a mut [Job<'b>], squarings: u32) -> Vec<&
 }
 
 #[allow(unsafe_code)]
-impl<L: Lanes> Arithmetic for Backend<L> {
-    fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
+impl<L: Lanes> Lanewise for Backend<L> {
+    fn costs(&self) -> Costs {
+        // With Karatsuba's method, a product on n limbs takes about 20·n^1.5 cycles.
+        let cycles = 20.0 * (self.width as f64).powf(1.5) / L::LANES as f64;
+        costs::<L>(self.width, cycles)
+    }
+
+    fn identity(&self) -> &[u64] {
+        &self.identity
+    }
+
+    fn admit(&self, elements: &[u8]) -> Result<Column> {
         let (bytes, width) = (self.element_bytes, self.width);
-        let (elements, valid) = screen(&self.encoded_modulus, elements);
         let write = |rows: &mut [MaybeUninit<u64>]| {
             rows.par_chunks_mut(L::LANES * width).zip_eq(elements.par_chunks(L::LANES * bytes)).for_each_init(
                 || self.scaler(&self.r_squared),
@@ -166,7 +177,34 @@ impl<L: Lanes> Arithmetic for Backend<L> {
         };
         let count = elements.len() / bytes;
         // SAFETY: every row goes to `scatter`, which writes all of it.
-        Ok((Column::new(count, unsafe { Rows::new(count, width, write) }), valid))
+        Ok(Column::new(count, unsafe { Rows::new(count, width, write) }))
+    }
+
+    fn multiply(&self, sheet: &mut Sheet, factors: &Sheet) {
+        let Workspace { value, factor, scratch } = &mut self.workspace();
+        for first in (0..sheet.rows()).step_by(L::LANES) {
+            sheet.read(self.lanes, first, value);
+            factors.read(self.lanes, first, factor);
+            self.multiplier.multiply(value, factor, scratch);
+            sheet.write(self.lanes, first, value);
+        }
+    }
+
+    fn square(&self, sheet: &mut Sheet, times: usize) {
+        let Workspace { value, scratch, .. } = &mut self.workspace();
+        for first in (0..sheet.rows()).step_by(L::LANES) {
+            sheet.read(self.lanes, first, value);
+            (0..times).for_each(|_| self.multiplier.square(value, scratch));
+            sheet.write(self.lanes, first, value);
+        }
+    }
+}
+
+#[allow(unsafe_code)]
+impl<L: Lanes> Arithmetic for Backend<L> {
+    fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
+        let (elements, valid) = screen(&self.encoded_modulus, elements);
+        Ok((self.admit(&elements)?, valid))
     }
 
     fn store(&self, column: &Column) -> Result<Vec<u8>> {
@@ -205,6 +243,10 @@ impl<L: Lanes> Arithmetic for Backend<L> {
 
     fn tile_rows(&self) -> usize {
         rayon::current_num_threads() * CACHE_BYTES_PER_THREAD / (size_of::<u64>() * self.width).max(256)
+    }
+
+    fn secret(&self) -> Option<Box<dyn SecretArithmetic + '_>> {
+        Some(Box::new(Sheets::new::<L>(self)))
     }
 }
 

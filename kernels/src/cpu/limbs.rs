@@ -1,6 +1,7 @@
 //! From big-endian bytes to a row of limbs, and back.
 
 use super::lanes::Lanes;
+use crate::secret::words::{mask, opaque};
 
 /// The limbs of a number, least significant first, and then zeros without end.
 pub fn limbs_of<L: Lanes>(bytes: &[u8]) -> impl Iterator<Item = i64> {
@@ -25,20 +26,18 @@ pub fn decode<L: Lanes>(bytes: &[u8], row: &mut [u64]) {
     row.iter_mut().zip(limbs_of::<L>(bytes)).for_each(|(bits, limb)| *bits = L::to_bits(limb));
 }
 
-/// Writes x mod p, for a row x in (−p, p]. If x is p, it has the limbs of `modulus`.
+/// Writes x mod p in constant time, for a row x in (−p, p]. If x is p, it has the limbs of `modulus`.
 pub fn encode<L: Lanes>(row: &[u64], modulus: &[u64], bytes: &mut [u8]) {
-    if row == modulus {
-        return bytes.fill(0);
-    }
-    let negative = row.iter().rev().map(|&bits| L::from_bits(bits)).find(|&limb| limb != 0).is_some_and(|top| top < 0);
-    let mut limbs = row.iter().zip(modulus).map(|(&x, &p)| L::from_bits(x) + i64::from(negative) * L::from_bits(p));
+    let kept = mask(opaque(row.iter().zip(modulus).fold(0, |any, (x, p)| any | x ^ p)) != 0);
+    let negative = mask(row.iter().fold(0, |carry, &bits| (L::from_bits(bits) + carry) >> L::LIMB_BITS) < 0) as i64;
+    let mut limbs = row.iter().zip(modulus).map(|(&x, &p)| L::from_bits(x) + (negative & L::from_bits(p)));
     let (mut pending, mut pending_bits) = (0i128, 0);
     let mut next_word = || {
         while pending_bits < 64 {
             pending += i128::from(limbs.next().unwrap_or(0)) << pending_bits;
             pending_bits += L::LIMB_BITS;
         }
-        let word = pending as u64;
+        let word = pending as u64 & kept;
         (pending, pending_bits) = (pending >> 64, pending_bits - 64);
         word.to_be_bytes()
     };

@@ -10,6 +10,7 @@ mod leaf;
 mod limbs;
 mod montgomery;
 mod rows;
+mod secret;
 #[cfg(test)]
 mod tests;
 mod toeplitz;

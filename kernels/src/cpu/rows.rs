@@ -36,6 +36,17 @@ impl Rows {
         Self { buffer, start, width }
     }
 
+    /// `word` gets a row and a place in it.
+    pub fn from_fn(rows: usize, width: usize, word: impl Fn(usize, usize) -> u64) -> Self {
+        let write = |words: &mut [MaybeUninit<u64>]| {
+            for (row, words) in words.chunks_exact_mut(width).enumerate() {
+                words.iter_mut().enumerate().for_each(|(place, slot)| slot.set(word(row, place)));
+            }
+        };
+        // SAFETY: the rows are whole, and each word of each is written.
+        unsafe { Self::new(rows, width, write) }
+    }
+
     #[inline]
     pub fn row(&self, index: usize) -> &[u64] {
         &self.words()[index * self.width..][..self.width]

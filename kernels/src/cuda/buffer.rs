@@ -12,6 +12,7 @@ use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DeviceRepr, PushKernel
 
 use super::device::{Device, Driver, failed, grid};
 use crate::Result;
+use crate::secret::Secrecy;
 
 pub struct Buffer {
     device: Arc<Device>,
@@ -104,10 +105,16 @@ impl Buffer {
         Ok(())
     }
 
+    /// While secrets are about, the memory is cleared first.
     fn free(&mut self) -> Driver<()> {
         let readers = self.readers.get_mut().unwrap_or_else(PoisonError::into_inner);
         let (last, others) = readers.split_last().unwrap_or((&self.writer, &[]));
         others.iter().try_for_each(|other| last.join(other))?;
+        if Secrecy::is_on() && self.bytes > 0 {
+            last.context().bind_to_thread()?;
+            // SAFETY: the buffer has that many bytes, and `last` now comes after the write and all reads.
+            unsafe { result::memset_d8_async(self.address, 0, self.bytes, last.cu_stream()) }?;
+        }
         // SAFETY: no borrow is left, so every use has been enqueued; `last` now comes after the write and all reads.
         unsafe { self.device.free(self.address, last) }
     }

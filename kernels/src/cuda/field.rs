@@ -10,7 +10,10 @@ use super::buffer::Buffer;
 use super::columns::{Columns, team_count};
 use super::device::Device;
 use super::modules::MODP;
+use super::multiplies_per_product;
+use super::secret::{Host, Secret, SecretKernels};
 use crate::group::screen;
+use crate::secret::SecretArithmetic;
 use crate::{Arithmetic, Chains, Column, Error, Group, Result};
 
 /// The instances in `modp.cu`: bits, and lanes per element.
@@ -18,7 +21,7 @@ const SIZE_CLASSES: [(usize, usize); 5] = [(512, 1), (1024, 2), (2048, 4), (3072
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Modulus {
+pub struct Modulus {
     rows: u64,
     inverse: u32,
     bytes: u32,
@@ -42,6 +45,7 @@ pub struct Field {
     modulus: Modulus,
     load: CudaFunction,
     store: CudaFunction,
+    secret: SecretKernels,
 }
 
 impl Field {
@@ -60,6 +64,7 @@ impl Field {
         let kernel = |name: &str| device.kernel(&MODP, &format!("{name}_{bits}"));
         let (load, store, chains) = (kernel("load")?, kernel("store")?, kernel("chains")?);
         Ok(Self {
+            secret: SecretKernels::new(&device, kernel("secret")?)?,
             columns: Columns { device, group: Arc::new(group.clone()), lanes, row_bytes: bits / 8, chains },
             modulus: Modulus { rows: constants.address(), inverse: inverse.wrapping_neg(), bytes },
             constants,
@@ -73,16 +78,36 @@ impl Field {
     }
 }
 
-impl Arithmetic for Field {
-    fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
+// SAFETY: the modulus is the parameters of a `Montgomery`, and points into the constants.
+unsafe impl Host for Field {
+    type Parameters = Modulus;
+
+    fn parts(&self) -> (&Columns, &SecretKernels) {
+        (&self.columns, &self.secret)
+    }
+
+    fn parameters(&self) -> (Modulus, Vec<&Buffer>) {
+        (self.modulus, vec![&self.constants])
+    }
+
+    fn admit(&self, elements: &[u8]) -> Result<Column> {
         let Columns { device, group, lanes, row_bytes, .. } = &self.columns;
-        let (elements, valid) = screen(&group.modulus().to_bytes_be(), elements);
-        let rows = valid.len();
-        let encoded = Buffer::upload(device, &elements)?;
+        let (rows, encoded) = (elements.len() / group.element_bytes(), Buffer::upload(device, elements)?);
         let (call, inputs) = (self.conversion(&encoded, rows)?, [&self.constants, &encoded]);
         // SAFETY: the kernel reads `rows` encodings and writes as many rows.
         let buffer = unsafe { Buffer::compute(device, &self.load, rows * lanes, rows * row_bytes, &inputs, &call) }?;
-        Ok((self.columns.column(rows, buffer, false), valid))
+        Ok(self.columns.column(rows, buffer, false))
+    }
+
+    fn multiplies(&self) -> u64 {
+        multiplies_per_product(8 * self.columns.row_bytes as u64)
+    }
+}
+
+impl Arithmetic for Field {
+    fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
+        let (elements, valid) = screen(&self.columns.group.modulus().to_bytes_be(), elements);
+        Ok((self.admit(&elements)?, valid))
     }
 
     fn store(&self, column: &Column) -> Result<Vec<u8>> {
@@ -102,6 +127,10 @@ impl Arithmetic for Field {
 
     fn tile_rows(&self) -> usize {
         self.columns.tile_rows()
+    }
+
+    fn secret(&self) -> Option<Box<dyn SecretArithmetic + '_>> {
+        Some(Box::new(Secret(self)))
     }
 }
 

@@ -14,6 +14,7 @@ mod modules;
 mod pieces;
 mod planes;
 mod points;
+mod secret;
 mod sort;
 mod survey;
 

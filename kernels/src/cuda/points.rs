@@ -9,8 +9,10 @@ use super::buckets::BucketKernels;
 use super::buffer::{Buffer, Draft};
 use super::columns::{Columns, team_count};
 use super::device::Device;
-use super::modules;
 use super::pieces::Pieces;
+use super::secret::{Host, Secret, SecretKernels};
+use super::{modules, multiplies_per_product};
+use crate::secret::SecretArithmetic;
 use crate::{Arithmetic, Buckets, Chains, Column, Curve, Encoding, Equation, Error, Group, Result};
 
 #[repr(C)]
@@ -38,6 +40,7 @@ pub struct Points {
     load: CudaFunction,
     store: CudaFunction,
     buckets: BucketKernels,
+    secret: SecretKernels,
 }
 
 impl Points {
@@ -64,6 +67,7 @@ impl Points {
             load: device.kernel(module, &format!("load_{encoding}"))?,
             store: device.kernel(module, &format!("store_{encoding}"))?,
             buckets: BucketKernels::new(&device, module)?,
+            secret: SecretKernels::new(&device, device.kernel(module, "secret")?)?,
             columns: Columns {
                 group: Arc::new(group.clone()),
                 lanes: 1,
@@ -77,6 +81,29 @@ impl Points {
     fn evaluate(&self, chains: &Chains) -> Result<Column> {
         // SAFETY: these bits are the parameters of a `CurveGroup`.
         unsafe { self.columns.evaluate(chains, self.columns.affine_sources(chains.sources()), &[]) }
+    }
+}
+
+// SAFETY: the parameters of a `CurveGroup` are bits, which the product does not read.
+unsafe impl Host for Points {
+    type Parameters = u32;
+
+    fn parts(&self) -> (&Columns, &SecretKernels) {
+        (&self.columns, &self.secret)
+    }
+
+    fn parameters(&self) -> (u32, Vec<&Buffer>) {
+        (0, Vec::new())
+    }
+
+    fn admit(&self, elements: &[u8]) -> Result<Column> {
+        Ok(self.load(elements)?.0)
+    }
+
+    fn multiplies(&self) -> u64 {
+        let is_edwards =
+            matches!(self.columns.group.parameters().map(|it| &it.equation), Some(Equation::Edwards { .. }));
+        multiplies_per_product(self.columns.group.modulus().bits()) * if is_edwards { 9 } else { 15 }
     }
 }
 
@@ -121,5 +148,9 @@ impl Arithmetic for Points {
 
     fn tile_rows(&self) -> usize {
         self.columns.tile_rows()
+    }
+
+    fn secret(&self) -> Option<Box<dyn SecretArithmetic + '_>> {
+        Some(Box::new(Secret(self)))
     }
 }

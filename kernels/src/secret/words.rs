@@ -75,6 +75,12 @@ pub fn multiply(product: &mut [u64], x: &[u64], y: &[u64]) {
     }
 }
 
+/// Drops the lowest bit.
+#[inline(always)]
+pub fn halve(x: &mut [u64]) {
+    x.iter_mut().rfold(0, |above, word| std::mem::replace(word, *word >> 1 | above << 63));
+}
+
 /// Sets x to y, modulo its size.
 #[inline(always)]
 pub fn assign(x: &mut [u64], y: &[u64]) {

@@ -15,4 +15,5 @@ mod cost;
 mod curve_cost;
 mod curves;
 mod devices;
+mod secret;
 mod sums;

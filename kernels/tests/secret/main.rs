@@ -1,7 +1,14 @@
 //! The secret types, and the constant-time kernels on the CPU.
 
+#[path = "../cuda/peers.rs"]
+#[macro_use]
+mod peers;
+
+mod cases;
+mod groups;
 mod numbers;
 mod permutations;
+mod powers;
 
 use proofmill_kernels::secret::Randomness;
 use rand::SeedableRng;

@@ -11,10 +11,13 @@ use super::element::Element;
 use super::field::entered;
 use super::format::Format;
 use super::law::{Law, Point};
+use super::secret::SecretLaw;
 use super::walk::{Job, Sources, Walk};
 use crate::cpu::backend::without_leading_identities;
 use crate::cpu::lanes::{Lanes, MAX_LANES};
 use crate::cpu::rows::Rows;
+use crate::cpu::secret::{Lanewise, Sheet, Sheets};
+use crate::secret::{Costs, SecretArithmetic};
 use crate::{Arithmetic, Chains, Column, Result};
 
 /// Enough for 2048 bases with a comb each, so that an inversion is shared widely.
@@ -97,7 +100,7 @@ impl<F: Format, const C: usize, W: Law<F, C>> Backend<F, C, W> {
 }
 
 #[allow(unsafe_code)]
-impl<F: Format, const C: usize, W: Law<F, C>> Arithmetic for Backend<F, C, W> {
+impl<F: Format, const C: usize, W: Law<F, C> + SecretLaw> Arithmetic for Backend<F, C, W> {
     fn load(&self, elements: &[u8]) -> Result<(Column, Vec<bool>)> {
         assert!(elements.len().is_multiple_of(self.element_bytes), "the bytes are not whole elements");
         let count = elements.len() / self.element_bytes;
@@ -144,6 +147,44 @@ impl<F: Format, const C: usize, W: Law<F, C>> Arithmetic for Backend<F, C, W> {
 
     fn tile_rows(&self) -> usize {
         rayon::current_num_threads() * TILE_ROWS_PER_THREAD
+    }
+
+    fn secret(&self) -> Option<Box<dyn SecretArithmetic + '_>> {
+        Some(Box::new(Sheets::new::<F::Lanes>(self)))
+    }
+}
+
+impl<F: Format, const C: usize, W: Law<F, C> + SecretLaw> Lanewise for Backend<F, C, W> {
+    fn costs(&self) -> Costs {
+        self.law.costs()
+    }
+
+    fn identity(&self) -> &[u64] {
+        self.identity.words()
+    }
+
+    fn admit(&self, elements: &[u8]) -> Result<Column> {
+        Ok(self.load(elements)?.0)
+    }
+
+    fn multiply(&self, sheet: &mut Sheet, factors: &Sheet) {
+        self.law.add_sheets(sheet, factors);
+    }
+
+    fn square(&self, sheet: &mut Sheet, times: usize) {
+        self.law.double_sheet(sheet, times);
+    }
+
+    fn invert(&self, sheet: &mut Sheet, digits: &[u16]) {
+        self.law.negate_sheet(sheet, digits);
+    }
+
+    fn lift(&self, sheet: &mut Sheet) {
+        self.law.lift_sheet(sheet);
+    }
+
+    fn lower(&self, sheet: &mut Sheet) {
+        self.law.lower_sheet(sheet);
     }
 }
 

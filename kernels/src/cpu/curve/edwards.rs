@@ -15,7 +15,7 @@ use crate::{Encoding, Equation, Parameters};
 pub struct Edwards<F: Format> {
     field: Field<F>,
     half: Element<F>,
-    d: Element<F>,
+    pub d: Element<F>,
     d_inverse: Element<F>,
     /// √−1.
     i: Element<F>,
@@ -28,10 +28,10 @@ pub struct Edwards<F: Format> {
 
 /// (x/z, y/z), where t·z = x·y.
 pub struct Extended<E> {
-    x: E,
-    y: E,
-    z: E,
-    t: E,
+    pub x: E,
+    pub y: E,
+    pub z: E,
+    pub t: E,
 }
 
 impl<F: Format> Edwards<F> {
@@ -54,14 +54,14 @@ impl<F: Format> Edwards<F> {
         entered!(self.field.lanes, {
             let r = u.times(&self.root.of(u.times(v)));
             let found = r.square().times(v);
-            let (right, negated) = (self.field.is_zero(&(found - *u)), self.field.is_zero(&(found + *u)));
+            let (right, negated) = (self.field.vanishes(&(found - *u)), self.field.vanishes(&(found + *u)));
             (r.or_in(negated, &r.times(&self.i)), right | negated)
         })
     }
 
     /// Sets p to (e/g, h/f).
     #[inline(always)]
-    fn complete(p: &mut Extended<Element<F>>, [e, f, g, h]: [&Element<F>; 4], with_t: bool) {
+    pub fn complete(p: &mut Extended<Element<F>>, [e, f, g, h]: [&Element<F>; 4], with_t: bool) {
         p.x.set_product(e, f);
         p.y.set_product(g, h);
         p.z.set_product(f, g);
@@ -75,7 +75,7 @@ impl<F: Format> Edwards<F> {
     fn decode_edwards(&self, y: Element<F>, odd: Mask) -> (Element<F>, Element<F>, Mask) {
         let (field, yy) = (&self.field, y.square());
         let (x, on_curve) = self.root_of_ratio(&(yy - field.one), &yy.times_minus(&self.d, &-field.one));
-        (x.negated_in(field.is_odd(&x) ^ odd), y, on_curve & !(odd & field.is_zero(&x)))
+        (x.negated_in(field.is_odd(&x) ^ odd), y, on_curve & !(odd & field.vanishes(&x)))
     }
 
     /// RFC 9496, section 4.3.1.
@@ -89,7 +89,7 @@ impl<F: Format> Edwards<F> {
         let den_x = inverse_root.times(&u2);
         let (x, y) = (s.twice().times(&den_x), u1.times(&inverse_root).times(&den_x).times(&v));
         let x = x.negated_in(field.is_odd(&x));
-        (x, y, is_square & !field.is_odd(&s) & !field.is_odd(&x.times(&y)) & !field.is_zero(&y))
+        (x, y, is_square & !field.is_odd(&s) & !field.is_odd(&x.times(&y)) & !field.vanishes(&y))
     }
 
     /// RFC 9496, section 4.3.2, with z = 1.

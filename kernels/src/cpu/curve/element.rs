@@ -10,6 +10,7 @@ use std::ops::{Add, MulAssign, Neg, Sub};
 use super::format::{Format, MAX_LIMBS, Number, Prime};
 use super::product::{carry, product, shrink};
 use crate::cpu::lanes::{FieldLanes, Lanes, MAX_LANES, Mask};
+use crate::cpu::secret::Sheet;
 use crate::cpu::unrolled::unrolled;
 
 pub struct Element<F: Format> {
@@ -192,6 +193,45 @@ impl<F: Format> Element<F> {
         let lanes = self.lanes;
         let k = lanes.low_product(self.limbs.as_ref()[0] - lanes.constant(64 * F::P[0]), F::INVERSE, F::BITS);
         lanes.zeros(lanes.split(k, 10).1)
+    }
+
+    /// The lanes that hold a multiple of p, exactly and in constant time. The weight is at most 4.
+    ///
+    /// If x = k·p, then |k| < 16, and the lowest limb gives k as above. No other k can make x − k·p zero.
+    #[inline(always)]
+    pub fn vanishes(&self) -> Mask {
+        #[cfg(test)]
+        assert!(self.weight <= 4);
+        let (lanes, x, bias) = (self.lanes, self.limbs.as_ref(), if F::Lanes::BALANCED { 0 } else { 16 });
+        let biased = lanes.low_product(x[0] - lanes.constant(bias * F::P[0]), F::INVERSE, F::BITS);
+        let minus_k = lanes.split(biased, 5).0 - lanes.constant(bias);
+        let (mut any, mut carry) = (lanes.constant(0), lanes.constant(0));
+        unrolled!(i < F::LIMBS => {
+            let mut digit = if F::P[i] == 0 { x[i] } else { lanes.minus_multiple(x[i], minus_k, -F::P[i]) };
+            if i > 0 {
+                digit = digit + carry;
+            }
+            if i + 1 < F::LIMBS {
+                (digit, carry) = lanes.split(digit, F::BITS);
+            }
+            any = if i > 0 { lanes.either(any, digit) } else { digit };
+        });
+        lanes.zeros(any)
+    }
+
+    /// A coordinate of a sheet's rows, from row `first` on.
+    #[inline(always)]
+    pub fn read(lanes: F::Lanes, sheet: &Sheet, coordinate: usize, first: usize) -> Self {
+        let mut element = Self::zero(lanes);
+        unrolled!(i < F::LIMBS => element.limbs.as_mut()[i] = sheet.load(lanes, coordinate * F::LIMBS + i, first));
+        element
+    }
+
+    #[inline(always)]
+    pub fn write(&self, sheet: &mut Sheet, coordinate: usize, first: usize) {
+        #[cfg(test)]
+        assert!(self.weight == 1);
+        unrolled!(i < F::LIMBS => sheet.store(self.lanes, coordinate * F::LIMBS + i, first, self.limbs.as_ref()[i]));
     }
 
     /// Reads row i into lane i. A row is the limbs of C reduced elements.

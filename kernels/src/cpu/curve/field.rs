@@ -1,10 +1,13 @@
 //! What needs a field's constants or its canonical numbers: conversions, tests and inverses.
+//!
+//! All of it takes constant time, except where it says otherwise.
 
 use num_bigint::BigUint;
 
 use super::element::Element;
 use super::format::{Bytes, Format, MAX_LIMBS, Number, Prime, pack, unpack};
 use crate::cpu::lanes::{Lanes, MAX_LANES, Mask};
+use crate::secret::words::mask;
 
 /// A function with `enter` around it: compiled for the lanes, once, and not inlined into every caller.
 macro_rules! entered {
@@ -54,29 +57,25 @@ impl<F: Format> Field<F> {
     /// The number in [0, p) that each lane holds, without the division by R.
     fn numbers(&self, x: &Element<F>) -> [Number; MAX_LANES] {
         let mut numbers = entered!(self.lanes, x.reduced().to_limbs());
-        let add = |x: &mut Number, multiple: i64| {
-            let mut carry = 0;
-            for (limb, p) in x[..F::LIMBS].iter_mut().zip(F::MODULUS) {
-                let digit = *limb + multiple * p + carry;
-                (*limb, carry) = (digit & ((1 << F::BITS) - 1), digit >> F::BITS);
-            }
-            x[F::LIMBS - 1] += carry << F::BITS;
-        };
         for number in &mut numbers[..F::LANES] {
-            add(number, 0);
-            while number[F::LIMBS - 1] < 0 {
-                add(number, 1);
-            }
-            while !Self::is_canonical(number) {
-                add(number, -1);
-            }
+            // From (−2p, 2p) to [−p, p), and then to [0, p).
+            let negative = Self::add_modulus(number, 0);
+            let negative = Self::add_modulus(number, (negative & 2) - 1);
+            Self::add_modulus(number, negative & 1);
         }
         numbers
     }
 
+    /// Adds a multiple of p, and does the carries. Returns all ones if the sum is negative, and else zero.
     #[inline(always)]
-    fn is_canonical(number: &Number) -> bool {
-        number[..F::LIMBS].iter().rev().lt(F::MODULUS[..F::LIMBS].iter().rev())
+    fn add_modulus(x: &mut Number, multiple: i64) -> i64 {
+        let mut carry = 0;
+        for (limb, p) in x[..F::LIMBS].iter_mut().zip(F::MODULUS) {
+            let digit = *limb + multiple * p + carry;
+            (*limb, carry) = (digit & ((1 << F::BITS) - 1), digit >> F::BITS);
+        }
+        x[F::LIMBS - 1] += carry << F::BITS;
+        mask(carry < 0) as i64
     }
 
     /// A number below p, in every lane.
@@ -89,7 +88,9 @@ impl<F: Format> Field<F> {
         let mut numbers = [[0; MAX_LIMBS]; MAX_LANES];
         let canonical = lanes_where::<F>(|lane| {
             let number = unpack(&bytes[lane], F::LIMBS, F::BITS);
-            Self::is_canonical(&number).then(|| numbers[lane] = number).is_some()
+            let below = Self::add_modulus(&mut { number }, -1);
+            numbers[lane] = number.map(|limb| limb & below);
+            below != 0
         });
         (Self::from_numbers(self.lanes, &numbers).times(&self.scales[1]), canonical)
     }
@@ -111,24 +112,34 @@ impl<F: Format> Field<F> {
         lanes_where::<F>(|lane| numbers[lane][0] & 1 == 1)
     }
 
+    /// Variable time.
     #[inline(always)]
     pub fn is_zero(&self, x: &Element<F>) -> Mask {
         match x.may_be_zero() {
             0 => 0,
-            _ => self.is_exactly_zero(x),
+            _ => self.vanishes(x),
         }
     }
 
-    fn is_exactly_zero(&self, x: &Element<F>) -> Mask {
-        let numbers = self.numbers(x);
-        lanes_where::<F>(|lane| numbers[lane] == [0; MAX_LIMBS])
+    /// [`Element::vanishes`], not inlined.
+    pub fn vanishes(&self, x: &Element<F>) -> Mask {
+        entered!(self.lanes, x.reduced().vanishes())
     }
 
-    /// 1/x, with one inversion for all lanes.
+    /// 1/x, with one inversion for all lanes. Variable time.
     ///
     /// # Panics
     /// If a lane is zero.
     pub fn invert(&self, x: &Element<F>) -> Element<F> {
+        self.invert_by(x, |x| Some(F::Prime::invert(x)).filter(|&it| it != [0; _]).expect("a denominator is zero"))
+    }
+
+    /// The same in constant time. No lane may be zero.
+    pub fn invert_secret(&self, x: &Element<F>) -> Element<F> {
+        self.invert_by(x, F::Prime::invert_secret)
+    }
+
+    fn invert_by(&self, x: &Element<F>, invert: fn(&Bytes) -> Bytes) -> Element<F> {
         entered!(self.lanes, {
             // In each lane, the product of all lanes, and that of the other lanes times R².
             let (mut all, mut others) = (*x, self.scales[2]);
@@ -136,21 +147,19 @@ impl<F: Format> Field<F> {
                 let neighbours = all.exchanged(1 << level);
                 (all, others) = (all.times(&neighbours), others.times(&neighbours));
             }
-            let inverse =
-                unpack(&F::Prime::invert(&pack(&self.numbers(&all)[0], F::LIMBS, F::BITS)), F::LIMBS, F::BITS);
-            assert!(inverse != [0; MAX_LIMBS], "a denominator is zero");
+            let inverse = unpack(&invert(&pack(&self.numbers(&all)[0], F::LIMBS, F::BITS)), F::LIMBS, F::BITS);
             Self::from_numbers(self.lanes, &[inverse; MAX_LANES]).times(&others)
         })
     }
 
     /// The inverses, at three products each, by Montgomery's trick. No element may be zero.
-    pub fn invert_all(&self, elements: &[Element<F>]) -> Vec<Element<F>> {
+    pub fn invert_all(&self, elements: &[Element<F>], invert: fn(&Self, &Element<F>) -> Element<F>) -> Vec<Element<F>> {
         let (mut inverses, mut running) = (Vec::with_capacity(elements.len()), self.one);
         for x in elements {
             inverses.push(running);
             running *= x;
         }
-        running = self.invert(&running);
+        running = invert(self, &running);
         for (earlier, x) in inverses.iter_mut().zip(elements).rev() {
             *earlier *= &running;
             running *= x;

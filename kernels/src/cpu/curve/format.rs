@@ -21,6 +21,8 @@ pub trait Prime: Send + Sync + 'static {
 
     /// 1/x, or zero.
     fn invert(x: &Bytes) -> Bytes;
+    /// The same in constant time.
+    fn invert_secret(x: &Bytes) -> Bytes;
 }
 
 const fn padded(bytes: &[u8]) -> Bytes {
@@ -44,6 +46,11 @@ macro_rules! prime {
 
             fn invert(x: &Bytes) -> Bytes {
                 let inverse = $uint::from_le_slice(&x[..$uint::BYTES]).invert_odd_mod_vartime(&Self::P);
+                padded(inverse.unwrap_or($uint::ZERO).to_le_bytes().as_slice())
+            }
+
+            fn invert_secret(x: &Bytes) -> Bytes {
+                let inverse = $uint::from_le_slice(&x[..$uint::BYTES]).invert_odd_mod(&Self::P);
                 padded(inverse.unwrap_or($uint::ZERO).to_le_bytes().as_slice())
             }
         }

@@ -23,7 +23,7 @@ pub trait Law<F: Format, const C: usize>: Sized + Send + Sync + 'static {
     fn negate(point: &mut Point<F, C>, mask: Mask);
 
     /// The points, and the lanes that are valid. The other lanes hold any field elements. There is an encoding for
-    /// each lane.
+    /// each lane. This and `encode` take constant time.
     fn decode(&self, encodings: &[&[u8]]) -> (Point<F, C>, Mask);
     /// There may be fewer encodings than lanes.
     fn encode<'a>(&self, point: &Point<F, C>, encodings: impl Iterator<Item = &'a mut [u8]>);
@@ -50,7 +50,9 @@ pub fn walk_projectively<F: Format, const C: usize, W: Law<F, C>>(law: &W, walk:
         for sum in &walker.sums {
             denominators.push(law.denominator(sum));
         }
-        for ((sum, inverse), point) in walker.sums.iter().zip(&law.field().invert_all(&denominators)).zip(&mut points) {
+        for ((sum, inverse), point) in
+            walker.sums.iter().zip(&law.field().invert_all(&denominators, Field::invert)).zip(&mut points)
+        {
             law.lower(sum, inverse, point);
         }
         points

@@ -9,6 +9,7 @@ mod format;
 mod law;
 mod power;
 mod product;
+mod secret;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -12,6 +12,7 @@ use super::law::{Law, Point, walk_projectively};
 use super::power::Power;
 use super::walk::Walk;
 use crate::cpu::lanes::{Lanes, MAX_LANES, Mask};
+use crate::secret::words::{mask, opaque};
 use crate::{Encoding, Equation, Parameters};
 
 /// From this many vectors on, an inversion in each step costs less than projective coordinates do.
@@ -119,7 +120,10 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
             }
             field.read(&numbers)
         };
-        let identity = lanes_where::<F>(|lane| encodings[lane] == self.encoded_identity);
+        let identity = lanes_where::<F>(|lane| {
+            let differences = encodings[lane].iter().zip(&self.encoded_identity).fold(0, |any, (a, b)| any | a ^ b);
+            opaque(differences.into()) == 0
+        });
         let (x, canonical) = coordinate(usize::from(self.encoding == Encoding::Sec1));
         let square = x.square_minus(&(self.minus_a_third.twice() + self.minus_a_third)).times_minus(&x, &-self.b);
         let (y, well_formed) = if self.encoding == Encoding::Xy {
@@ -131,7 +135,7 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
             let y = self.root.of(square);
             (y.negated_in(self.sign(y) ^ sign), tagged)
         };
-        let valid = well_formed & canonical & field.is_zero(&(y.square() - square));
+        let valid = well_formed & canonical & field.vanishes(&(y.square() - square));
         ([x.or_in(identity, &field.zero), y.or_in(identity, &field.zero)], identity | valid)
     }
 
@@ -141,9 +145,7 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
         let ys = (self.encoding == Encoding::Xy).then(|| self.field.write(y));
         let signs = if ys.is_none() { self.sign(*y) } else { 0 };
         for (lane, encoding) in encodings.enumerate() {
-            if identity >> lane & 1 == 1 {
-                encoding.copy_from_slice(&self.encoded_identity);
-            } else if let Some(ys) = &ys {
+            if let Some(ys) = &ys {
                 let length = encoding.len() / 2;
                 encoding[..length].copy_from_slice(&ys[lane][..length]);
                 encoding[length..].copy_from_slice(&numbers[lane][..length]);
@@ -154,6 +156,11 @@ impl<F: Format> Law<F, 2> for Weierstrass<F> {
                 let sign = signs >> lane & 1;
                 encoding[0] |= if self.encoding == Encoding::Zcash { 0x80 | sign << 5 } else { 2 | sign };
             }
+            let replaced = mask(identity >> lane & 1 == 1) as u8;
+            encoding
+                .iter_mut()
+                .zip(&self.encoded_identity)
+                .for_each(|(byte, other)| *byte ^= (*byte ^ other) & replaced);
         }
     }
 

@@ -53,6 +53,10 @@ impl Secrets {
         Self { ring: ring.clone(), bits, words }
     }
 
+    pub fn zeros(ring: &Ring, rows: usize) -> Self {
+        Self { ring: ring.clone(), bits: 1, words: Wiped::zeros(rows) }
+    }
+
     /// Uniform residues.
     pub fn random(ring: &Ring, rows: usize, randomness: &mut Randomness) -> Self {
         Self::random_bits(ring, rows, ring.bits() + SPARE_BITS, randomness)
