@@ -13,6 +13,8 @@ pub const COMB_BYTES: usize = 24 << 20;
 const CACHE_BYTES: usize = 192 << 20;
 /// One more list of bases, and all are forgotten.
 const MOST_KEYS: usize = 2048;
+/// A base that is called fixed will be used again.
+const FUTURE_PRODUCTS: usize = 8;
 
 /// By the bases' encodings, and by whether the comb is signed.
 #[derive(Default)]
@@ -21,6 +23,8 @@ pub(crate) struct CombCache(Mutex<HashMap<(Vec<u8>, bool), Usage>>);
 #[derive(Default)]
 struct Usage {
     products: usize,
+    /// The tiles in which they came.
+    tiles: usize,
     /// The bits of all the exponents so far.
     work: f64,
     comb: Option<Arc<Comb>>,
@@ -35,16 +39,23 @@ impl Tools<'_> {
         let cache = || self.kernels.combs.0.lock().expect("no thread panics while it holds the cache");
 
         // The lock is not held while building: this thread may meanwhile be given work that needs the cache.
-        let (products, share, kept) = {
+        let (products, rows, share, kept) = {
             let mut cache = cache();
             if cache.len() >= MOST_KEYS && !cache.contains_key(&key) {
                 cache.clear();
             }
             let usage = cache.entry(key.clone()).or_default();
             usage.products += products;
+            usage.tiles += products.div_ceil(rows);
             usage.work += (products * count * reading.bits) as f64;
-            let (products, work, kept) = (usage.products as f64, usage.work, usage.comb.clone());
-            (products, work / cache.values().map(|usage| usage.work).sum::<f64>(), kept)
+            let (products, rows, work, kept) =
+                (usage.products, usage.products / usage.tiles, usage.work, usage.comb.clone());
+            (
+                (products + FUTURE_PRODUCTS) as f64,
+                rows,
+                work / cache.values().map(|usage| usage.work).sum::<f64>(),
+                kept,
+            )
         };
         let kept = kept.filter(|comb| comb.shape.reading.bits >= reading.bits);
         reading = kept.as_ref().map_or(reading, |comb| comb.shape.reading);

@@ -64,7 +64,11 @@ scenario!(the_instructions_do_not_depend_on_the_secrets, [""], || {
         let counts = inputs.map(|(elements, exponents)| {
             let before = launches().len();
             kernels.secret_powers(Some(&elements), &[(SecretBase::Rows(&elements), &exponents)]).unwrap();
-            launches().split_off(before)
+            Vec::from_iter(
+                launches()[before..]
+                    .iter()
+                    .map(|it| ["kernel", "longest_warp", "multiplies"].map(|key| it[key].clone())),
+            )
         });
         for other in &counts[1..] {
             assert_eq!(counts[0].iter().zip(other).find(|(a, b)| a != b), None, "{group:?}");

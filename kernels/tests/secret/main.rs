@@ -9,6 +9,7 @@ mod groups;
 mod numbers;
 mod permutations;
 mod powers;
+mod wiping;
 
 use proofmill_kernels::secret::Randomness;
 use rand::SeedableRng;

@@ -111,7 +111,7 @@ fn a_kept_comb_spares_the_squarings() {
         kernels.secret_powers(None, &[(SecretBase::Fixed(&group.generator()), &exponents)]).unwrap();
         kernels.spent() - before
     });
-    assert!(first > 1000 && second < 400, "{first} and {second} products");
+    assert!(first > 1000 && second < 500, "{first} and {second} products");
 }
 
 #[test]

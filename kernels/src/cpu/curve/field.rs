@@ -7,7 +7,7 @@ use num_bigint::BigUint;
 use super::element::Element;
 use super::format::{Bytes, Format, MAX_LIMBS, Number, Prime, pack, unpack};
 use crate::cpu::lanes::{Lanes, MAX_LANES, Mask};
-use crate::secret::words::mask;
+use crate::secret::words::{mask, opaque};
 
 /// A function with `enter` around it: compiled for the lanes, once, and not inlined into every caller.
 macro_rules! entered {
@@ -60,22 +60,22 @@ impl<F: Format> Field<F> {
         for number in &mut numbers[..F::LANES] {
             // From (−2p, 2p) to [−p, p), and then to [0, p).
             let negative = Self::add_modulus(number, 0);
-            let negative = Self::add_modulus(number, (negative & 2) - 1);
-            Self::add_modulus(number, negative & 1);
+            let negative = Self::add_modulus(number, opaque(negative & 2) as i64 - 1);
+            Self::add_modulus(number, opaque(negative & 1) as i64);
         }
         numbers
     }
 
     /// Adds a multiple of p, and does the carries. Returns all ones if the sum is negative, and else zero.
     #[inline(always)]
-    fn add_modulus(x: &mut Number, multiple: i64) -> i64 {
+    fn add_modulus(x: &mut Number, multiple: i64) -> u64 {
         let mut carry = 0;
         for (limb, p) in x[..F::LIMBS].iter_mut().zip(F::MODULUS) {
             let digit = *limb + multiple * p + carry;
             (*limb, carry) = (digit & ((1 << F::BITS) - 1), digit >> F::BITS);
         }
         x[F::LIMBS - 1] += carry << F::BITS;
-        mask(carry < 0) as i64
+        mask(carry < 0)
     }
 
     /// A number below p, in every lane.
@@ -89,7 +89,7 @@ impl<F: Format> Field<F> {
         let canonical = lanes_where::<F>(|lane| {
             let number = unpack(&bytes[lane], F::LIMBS, F::BITS);
             let below = Self::add_modulus(&mut { number }, -1);
-            numbers[lane] = number.map(|limb| limb & below);
+            numbers[lane] = number.map(|limb| limb & below as i64);
             below != 0
         });
         (Self::from_numbers(self.lanes, &numbers).times(&self.scales[1]), canonical)

@@ -111,7 +111,7 @@ fn batches(rows: usize) -> impl Iterator<Item = Range<usize>> {
 /// A row is x and y.
 impl<F: Format> SecretLaw for Weierstrass<F> {
     fn costs(&self) -> Costs {
-        Costs { tile_rows: BATCH_ROWS, call: if F::LANES == 1 { 12.0 } else { 48.0 }, ..law_costs::<F>(2, 8.0) }
+        Costs { tile_rows: BATCH_ROWS, call: if F::LANES == 1 { 12.0 } else { 64.0 }, ..law_costs::<F>(2, 8.0) }
     }
 
     fn add_sheets(&self, sums: &mut Sheet, points: &Sheet) {

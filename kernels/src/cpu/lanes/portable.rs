@@ -3,6 +3,7 @@
 use std::num::Wrapping;
 
 use super::{FieldLanes, Lanes, MAX_LANES, Mask};
+use crate::secret::words;
 
 type Word = Wrapping<u64>;
 /// Exact modulo 2^128. Whatever is halved or carried lies in [0, 2^128).
@@ -139,7 +140,7 @@ impl FieldLanes for Portable {
 
     #[inline(always)]
     fn blend(self, mask: Mask, a: Word, b: Word) -> Word {
-        std::hint::select_unpredictable(mask & 1 == 1, a, b)
+        b ^ (a ^ b) & Wrapping(words::mask(mask & 1 == 1))
     }
 
     #[inline(always)]

@@ -4,6 +4,8 @@ mod scan;
 mod sheet;
 #[cfg(target_arch = "x86_64")]
 mod shuffles;
+#[cfg(test)]
+mod tests;
 
 use sheet::PASS_ROWS;
 pub use sheet::Sheet;

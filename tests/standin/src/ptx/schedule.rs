@@ -130,6 +130,8 @@ impl Kernel {
                 warp.active = warp.holds(predicate) ^ if wanted { 0 } else { path.lanes };
             }
             if warp.active == 0 {
+                // An instruction is issued even if its guard holds in no lane.
+                warp.issued += 1;
                 continue;
             }
             let skipping = Path { step: index + 1, lanes: path.lanes & !warp.active, state: State::Ready };
