@@ -8,9 +8,10 @@
 //!
 //! The counter is the first from 1 that gives a member. The time taken therefore depends on the payload.
 
+use std::sync::Arc;
+
 use num_bigint::BigUint;
-use num_traits::One;
-use proofmill_kernels::{Encoding, Group};
+use proofmill_kernels::{Encoding, Group, Kernels, rows_of};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
@@ -32,7 +33,7 @@ impl Embedding {
         let (encoding, bits) = (group.parameters().map(|curve| curve.encoding), group.modulus().bits() as usize);
         // A top byte that p does not fill stays zero, as on P-521.
         let (end, capacity) = match encoding {
-            None if *group.order() == group.modulus() >> 1 && bits > 10 => (group.element_bytes(), (bits - 3) / 8),
+            None if group.has_safe_modulus() && bits > 10 => (group.element_bytes(), (bits - 3) / 8),
             Some(Encoding::Sec1) => (group.element_bytes(), bits / 8 - 1),
             Some(Encoding::Xy) => (group.element_bytes() / 2, bits / 8 - 1),
             Some(Encoding::Rfc8032 | Encoding::Rfc9496) => (31, 30),
@@ -58,27 +59,64 @@ impl Embedding {
     /// If the last payload is cut short.
     pub fn embed(&self, payloads: &[u8], worker: &Worker) -> Result<Vec<u8>> {
         assert!(payloads.len().is_multiple_of(self.capacity), "the bytes are not whole payloads");
-        let (rows, width) = (payloads.len() / self.capacity, self.group.element_bytes());
-        let mut members = vec![0; rows * width];
-        let Some(curve) = self.group.as_curve() else {
-            let pairs = members.par_chunks_mut(width).zip(payloads.par_chunks(self.capacity));
-            pairs.for_each(|(member, payload)| member.copy_from_slice(&self.square(payload)));
-            return Ok(members);
+        let (members, width) = match self.encoding {
+            None => {
+                return Ok(Vec::from_par_iter(payloads.par_chunks(self.capacity).map(|it| self.square(it))).concat());
+            }
+            Some(_) => (self.search(payloads, 1, &|group| worker.kernels(group))?, self.group.element_bytes()),
         };
+        let found = members.chunks(width).map(|member| &member[self.start..][..self.capacity]);
+        if found.eq(payloads.chunks(self.capacity)) { Ok(members) } else { Err(wrong_answer()) }
+    }
+
+    /// For each payload's worth of hash output, a member whose logarithm no one knows. It need not hold the payload,
+    /// which makes this faster: where not all elements are members, it is the first element raised to the cofactor.
+    pub fn derive(&self, uniform: &[u8], worker: &Worker) -> Result<Vec<u8>> {
+        let cofactor = match self.encoding {
+            None => 2,
+            Some(Encoding::Rfc8032) => 8,
+            Some(_) => 1,
+        };
+        let (members, width) =
+            (self.search(uniform, cofactor, &|group| worker.kernels(group))?, self.group.element_bytes());
+        if worker.is_gpu() && !members.is_empty() {
+            let row = rand::random_range(0..members.len() / width);
+            let again =
+                self.search(&uniform[row * self.capacity..][..self.capacity], cofactor, &|it| worker.cpu_kernels(it));
+            if again? != members[row * width..][..width] {
+                return Err(wrong_answer());
+            }
+        }
+        Ok(members)
+    }
+
+    /// For each payload the first candidate that decodes, to the power `cofactor`. For 1 it must be a member.
+    fn search(
+        &self,
+        payloads: &[u8],
+        cofactor: usize,
+        open: &dyn Fn(&Group) -> Result<Arc<Kernels>>,
+    ) -> Result<Vec<u8>> {
+        let (rows, width) = (payloads.len() / self.capacity, self.group.element_bytes());
         // Only the compressed form has the kernels look for y.
-        let (search, kernels) = (worker.kernels(&Group::curve(curve))?, worker.kernels(&self.group)?);
-        let mut waiting: Vec<usize> = (0..rows).collect();
+        let compressed = self.group.as_curve().map_or_else(|| self.group.clone(), Group::curve);
+        let (search, kernels) = (open(&compressed)?, open(&self.group)?);
+        let (mut members, mut waiting) = (vec![0; rows * width], Vec::from_iter(0..rows));
         // One try in 2 succeeds on a NIST curve, and at least one in 16 on the others: all fail less often than 2^−250.
         for counter in 1..if matches!(self.encoding, Some(Encoding::Sec1 | Encoding::Xy)) { 255 } else { 1 << 12 } {
             if waiting.is_empty() {
                 return Ok(members);
             }
-            let mut candidates = Zeroizing::new(vec![0; waiting.len() * search.group().element_bytes()]);
-            for (candidate, row) in candidates.chunks_mut(search.group().element_bytes()).zip(&waiting) {
+            let mut candidates = Zeroizing::new(vec![0; waiting.len() * compressed.element_bytes()]);
+            for (candidate, row) in candidates.chunks_mut(compressed.element_bytes()).zip(&waiting) {
                 self.propose(counter, &payloads[row * self.capacity..][..self.capacity], candidate);
             }
-            let (column, mut found) = search.decode(&candidates)?;
-            search.non_members_exactly(&column)?.into_iter().for_each(|outsider| found[outsider] = false);
+            let (mut column, mut found) = search.decode(&candidates)?;
+            if cofactor == 1 {
+                search.non_members_exactly(&column)?.into_iter().for_each(|outsider| found[outsider] = false);
+            } else {
+                column = search.products(&[&column], &rows_of(0, &column).map(|row| vec![row; cofactor]).collect())?;
+            }
             let encoded = Zeroizing::new(kernels.encode(&column)?);
             let mut results = found.into_iter().zip(encoded.chunks(width));
             waiting.retain(|row| {
@@ -86,25 +124,35 @@ impl Embedding {
                 member.map(|(_, member)| members[row * width..][..width].copy_from_slice(member)).is_none()
             });
         }
-        Err(proofmill_kernels::Error::WrongAnswer("no candidate for a message was a point".to_owned()).into())
+        Err(wrong_answer())
     }
 
     /// −1 is no square modulo a safe prime, so exactly one of M and −M is.
     fn square(&self, payload: &[u8]) -> Vec<u8> {
-        let (m, p) = (BigUint::from_bytes_be(payload) | BigUint::one() << (8 * self.capacity), self.group.modulus());
-        self.group.encode(&if jacobi(&m, p) == 1 { m } else { p - m })
+        let mut m = vec![0; self.group.element_bytes()];
+        self.propose(1, payload, &mut m);
+        match self.group.is_square(&m) {
+            Some(true) => m,
+            _ => self.group.encode(&(self.group.modulus() - BigUint::from_bytes_be(&m))),
+        }
     }
 
     /// Fills in a compressed encoding that was all zeros.
     fn propose(&self, counter: u16, payload: &[u8], candidate: &mut [u8]) {
-        if let Some(Encoding::Sec1 | Encoding::Xy) = self.encoding {
-            let start = candidate.len() - payload.len();
-            (candidate[0], candidate[start - 1]) = (2, counter as u8);
-            candidate[start..].copy_from_slice(payload);
-        } else {
-            (candidate[0], candidate[31]) = ((counter << 1) as u8, (counter >> 7) as u8);
-            candidate[1..31].copy_from_slice(payload);
-        }
+        let start = match self.encoding {
+            Some(Encoding::Rfc8032 | Encoding::Rfc9496) => {
+                (candidate[0], candidate[31]) = ((counter << 1) as u8, (counter >> 7) as u8);
+                1
+            }
+            // Modulo p the first counter always serves.
+            encoding => {
+                let start = candidate.len() - payload.len();
+                candidate[0] = if encoding.is_some() { 2 } else { 0 };
+                candidate[start - 1] = counter as u8;
+                start
+            }
+        };
+        candidate[start..][..payload.len()].copy_from_slice(payload);
     }
 
     /// The payload of a member. The identity has none. A member that [`Embedding::embed`] did not make gives none, or
@@ -119,26 +167,14 @@ impl Embedding {
     }
 }
 
-/// The Jacobi symbol (x/n) for an odd n, by the binary method, in variable time.
-pub fn jacobi(x: &BigUint, n: &BigUint) -> i8 {
-    let (mut x, mut n, mut negative) = (x % n, n.clone(), false);
-    while let Some(twos) = x.trailing_zeros() {
-        // (2/n) = −1 for n = 3 or 5 modulo 8.
-        x >>= twos;
-        negative ^= twos % 2 == 1 && n.bit(1) != n.bit(2);
-        // Reciprocity: the sign changes if both are 3 modulo 4.
-        if x < n {
-            negative ^= x.bit(1) && n.bit(1);
-            std::mem::swap(&mut x, &mut n);
-        }
-        x -= &n;
-    }
-    i8::from(n.is_one()) * if negative { -1 } else { 1 }
+fn wrong_answer() -> Error {
+    proofmill_kernels::Error::WrongAnswer("the search for a member gave a wrong one, or none".to_owned()).into()
 }
 
 #[cfg(test)]
 mod tests {
-    use num_traits::Zero;
+    use std::collections::HashSet;
+
     use rand::rngs::ChaCha20Rng;
     use rand::{Rng, SeedableRng};
 
@@ -166,6 +202,11 @@ mod tests {
                     assert_eq!(embedding.extract(member).as_deref(), Some(payload), "{name}");
                 }
                 assert_eq!(embedding.extract(&group.identity()), None);
+
+                let parts = machine.divide(1, 0, Method::Exact, |_, worker| embedding.derive(&payloads, worker));
+                let derived = parts.unwrap().remove(0).value;
+                assert!(derived.chunks(group.element_bytes()).all(|member| group.contains(member)), "{name}");
+                assert_eq!(HashSet::<&[u8]>::from_iter(derived.chunks(group.element_bytes())).len(), 9);
             }
         }
     }
@@ -174,16 +215,6 @@ mod tests {
     fn sparse_groups_are_refused() {
         for name in ["bls12-381-g1", "electionguard-1.0", "electionguard-2.0"] {
             assert!(Embedding::new(&named(name).unwrap()).is_err());
-        }
-    }
-
-    #[test]
-    fn the_jacobi_symbol_agrees_with_eulers_criterion() {
-        for p in [3u32, 5, 7, 17, 103, 109].map(BigUint::from) {
-            for x in (0u32..250).map(BigUint::from) {
-                let power = x.modpow(&(&p >> 1), &p);
-                assert_eq!(jacobi(&x, &p), if power.is_one() { 1 } else { -i8::from(!power.is_zero()) });
-            }
         }
     }
 }

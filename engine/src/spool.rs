@@ -2,10 +2,13 @@
 
 use std::cell::RefCell;
 use std::io::{Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::sync::Mutex;
 
 use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
 use tempfile::SpooledTempFile;
 
 use crate::{Error, Result};
@@ -41,6 +44,33 @@ impl Spool {
             .and_then(|_| self.0.read_exact(&mut bytes))
             .map_err(Error::Scratch)?;
         Ok(postcard::from_bytes(&bytes)?)
+    }
+}
+
+/// A column of values of one width, set aside in blocks and read by ranges of rows.
+pub struct Shelf {
+    width: usize,
+    spool: Mutex<Spool>,
+    /// In order, with no gap.
+    blocks: Vec<(Range<usize>, Ticket)>,
+}
+
+impl Shelf {
+    /// Each ticket is for the bytes of its rows.
+    pub fn new(width: usize, spool: Spool, mut blocks: Vec<(Range<usize>, Ticket)>) -> Self {
+        blocks.sort_by_key(|(rows, _)| (rows.start, rows.end));
+        Self { width, spool: Mutex::new(spool), blocks }
+    }
+
+    pub fn rows(&self, rows: Range<usize>) -> Result<Vec<u8>> {
+        let mut values = Vec::with_capacity(rows.len() * self.width);
+        let from = self.blocks.partition_point(|(block, _)| block.end <= rows.start);
+        for (block, ticket) in self.blocks[from..].iter().take_while(|(block, _)| block.start < rows.end) {
+            let bytes: ByteBuf = self.spool.lock().expect("nothing panics under the lock").get(*ticket)?;
+            let at = |row: usize| (row.clamp(block.start, block.end) - block.start) * self.width;
+            values.extend(&bytes[at(rows.start)..at(rows.end)]);
+        }
+        Ok(values)
     }
 }
 

@@ -4,7 +4,6 @@
 //! some x is outside the subgroup then, whatever the other weights, at most one value of its bit j puts plane j inside
 //! it. So all 128 planes pass y^q = 1 with probability at most 2^−128, in any abelian group.
 
-use crypto_bigint::{JacobiSymbol, Odd, U4096};
 use num_bigint::BigUint;
 use rayon::prelude::*;
 
@@ -98,12 +97,10 @@ impl Kernels {
         let (group, q) = (self.group(), self.group().order());
         if group.has_safe_modulus() {
             // Euler's criterion: x^q is Legendre's symbol, which costs a fortieth as much.
-            let wide = |bytes: &[u8]| U4096::from_be_slice(&[&vec![0; U4096::BYTES - bytes.len()], bytes].concat());
-            let p = Odd::new(wide(&group.modulus().to_bytes_be())).expect("the modulus is odd");
-            let symbol = |plane: &[u8]| match wide(plane).jacobi_symbol_vartime(&p) {
-                JacobiSymbol::One => group.identity(),
-                JacobiSymbol::MinusOne => group.encode(&(group.modulus() - 1u8)),
-                JacobiSymbol::Zero => group.non_element(),
+            let symbol = |plane: &[u8]| match group.is_square(plane) {
+                Some(true) => group.identity(),
+                Some(false) => group.encode(&(group.modulus() - 1u8)),
+                None => group.non_element(),
             };
             return Ok(self.encode(planes)?.par_chunks(group.element_bytes()).flat_map_iter(symbol).collect());
         }

@@ -4,7 +4,6 @@
 //! the second is the smaller of the two.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use num_bigint::BigUint;
 use proofmill_kernels::{self as kernels, Curve, Group, Layout, Row, Term, rows_of, secret_numbers};
@@ -15,16 +14,11 @@ use serde_bytes::ByteBuf;
 use super::oracle::Prg;
 use crate::Result;
 use crate::job::{Session, Shard, Stage, Worker};
-use crate::spool::{Spool, Ticket};
+use crate::spool::{Shelf, Spool};
 
 const DRAWS: usize = 1 << 14;
 
-pub struct Generators {
-    element_bytes: usize,
-    spool: Mutex<Spool>,
-    /// The rows that each block of draws gave, in order.
-    blocks: Vec<(Range<usize>, Ticket)>,
-}
+pub struct Generators(Shelf);
 
 impl Generators {
     /// At least the first `count`.
@@ -50,18 +44,11 @@ impl Generators {
             }
             drawn = end;
         }
-        Ok(Self { element_bytes, spool: Mutex::new(spool), blocks })
+        Ok(Self(Shelf::new(element_bytes, spool, blocks)))
     }
 
     pub fn rows(&self, rows: Range<usize>) -> Result<Vec<u8>> {
-        let mut elements = Vec::with_capacity(rows.len() * self.element_bytes);
-        let from = self.blocks.partition_point(|(block, _)| block.end <= rows.start);
-        for (block, ticket) in self.blocks[from..].iter().take_while(|(block, _)| block.start < rows.end) {
-            let bytes: ByteBuf = self.spool.lock().expect("nothing panics under the lock").get(*ticket)?;
-            let at = |row: usize| (row.clamp(block.start, block.end) - block.start) * self.element_bytes;
-            elements.extend(&bytes[at(rows.start)..at(rows.end)]);
-        }
-        Ok(elements)
+        self.0.rows(rows)
     }
 }
 

@@ -8,6 +8,7 @@ mod residue;
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
+use crypto_bigint::{JacobiSymbol, Odd, U4096};
 use num_bigint::BigUint;
 use num_traits::{One, Zero};
 use serde::{Deserialize, Serialize};
@@ -171,6 +172,17 @@ impl Group {
     /// Whether p = 2q + 1. If q is prime then so is p, by Pocklington's test with g, and the members are the squares.
     pub fn has_safe_modulus(&self) -> bool {
         matches!(&self.0, Kind::Modp { p, q, .. } if p >> 1 == *q)
+    }
+
+    /// Modulo p, Legendre's symbol of a number, or nothing for a multiple of p. In variable time.
+    pub fn is_square(&self, number: &[u8]) -> Option<bool> {
+        let wide = |bytes: &[u8]| U4096::from_be_slice(&[&vec![0; U4096::BYTES - bytes.len()], bytes].concat());
+        let p = Odd::new(wide(&self.modulus().to_bytes_be())).expect("the modulus is odd");
+        match wide(number).jacobi_symbol_vartime(&p) {
+            JacobiSymbol::One => Some(true),
+            JacobiSymbol::MinusOne => Some(false),
+            JacobiSymbol::Zero => None,
+        }
     }
 
     /// Whether an inverse costs next to nothing, as on a curve. Only then may a step be a [`crate::Row::inverse`].
