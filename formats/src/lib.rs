@@ -2,7 +2,10 @@
 
 pub mod electionguard;
 mod error;
+mod ipc_index;
 pub mod json;
+pub mod messages;
+pub mod mix;
 pub mod record_table;
 pub mod sink;
 pub mod source;

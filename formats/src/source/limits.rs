@@ -46,7 +46,7 @@ impl Limits {
     }
 }
 
-pub(super) fn check_member_size(path: &str, size: u64) -> Result<()> {
+pub(crate) fn check_member_size(path: &str, size: u64) -> Result<()> {
     if size > MAX_MEMBER_BYTES {
         let cause = format!("it has {size} bytes, and the limit for one file is {} MiB", MAX_MEMBER_BYTES >> 20);
         return Err(Error::refused(path, cause));

@@ -27,6 +27,7 @@ use self::detect::Format;
 use self::disk::DiskFile;
 pub use self::files::{File, Files};
 use self::folder::Folder;
+pub(crate) use self::limits::check_member_size;
 pub use self::limits::{Limits, MAX_MEMBER_BYTES};
 pub use self::member::{Member, Origin};
 use self::notes::Notes;
