@@ -17,6 +17,7 @@ pub enum Request {
         path: PathBuf,
     },
     Verificatum(crate::verificatum::Order),
+    Mix(crate::mix::Request),
 }
 
 impl Request {
@@ -25,6 +26,7 @@ impl Request {
         match self {
             Request::Verify { path } => to_value(crate::verify(&path, session)?),
             Request::Verificatum(order) => to_value(order.run(session)?),
+            Request::Mix(request) => to_value(request.run(session)?),
         }
     }
 }

@@ -1,5 +1,6 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
+from proofmill import mix
 from proofmill._native import VERSION as __version__
 from proofmill._native import Array
 from proofmill._native import group_names as _group_names
@@ -45,6 +46,7 @@ __all__ = [
     "digest",
     "element",
     "generate",
+    "mix",
     "scalar",
     "verify",
 ]

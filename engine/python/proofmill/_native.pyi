@@ -78,6 +78,12 @@ class Group:
     ) -> tuple[Array, Array, int, list[str]]:
         """Each row's verdict and reason, how many failed, and warnings."""
 
+def hex_messages(column: object) -> str:
+    """A column of strings or binary values as a JSON list of hex."""
+
+def message_column(messages: str, binary: bool) -> Array:
+    """The inverse. Unless `binary`, the messages must be UTF-8."""
+
 def group_names() -> list[str]: ...
 def locally(request: str, options: str, progress: _Progress) -> str: ...
 def remotely(

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill import summary
+from proofmill import mix_cli, summary
 from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
 from proofmill.terminal import print_lines, printable, progress_bar
 
@@ -100,6 +100,9 @@ def _parser() -> argparse.ArgumentParser:
     kind = generate.add_argument_group("verificatum", "groups: p256, p384, p521, rfc3526-2048, -3072, -4096")
     kind_option(kind, "--width", "plaintexts in a ciphertext (default: 1)")
     kind_option(kind, "--key-width", "elements in the key, and in a plaintext (default: 1)")
+    mix_cli.add_generate_options(generate)
+
+    mix_cli.add_commands(commands)
 
     json_flag(
         command(commands, "devices", _devices, "list the CPU and the GPUs, and why any cannot be used", computes=False)

@@ -130,6 +130,7 @@ impl Array {
         match self.0.data_type() {
             DataType::Boolean => PyList::new(py, self.0.as_boolean()),
             DataType::LargeUtf8 => PyList::new(py, self.0.as_string::<i64>()),
+            DataType::LargeBinary => PyList::new(py, self.0.as_binary::<i64>()),
             _ => PyList::new(py, self.0.as_fixed_size_binary()),
         }
     }

@@ -179,6 +179,17 @@ mod _native {
     }
 
     #[pyfunction]
+    fn hex_messages(column: Bound<PyAny>) -> PyResult<String> {
+        let messages = arrow::import(&column, "messages")?.strings().map_err(raise)?;
+        to_json(&Vec::from_iter(messages.into_iter().map(engine::mix::Hex)))
+    }
+
+    #[pyfunction]
+    fn message_column(messages: &str, binary: bool) -> PyResult<Array> {
+        Ok(Array(engine::mix::message_column(&from_json::<Vec<_>>(messages).map_err(raise)?, binary)))
+    }
+
+    #[pyfunction]
     fn group_names() -> Vec<&'static str> {
         engine::groups::names()
     }

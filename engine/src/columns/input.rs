@@ -128,6 +128,15 @@ impl Input {
         self.cells(rows).map(|(chunk, row)| bytes_at(chunk, row))
     }
 
+    /// Every row of a column of strings or binary values, none of which may be null.
+    pub fn strings(&self) -> Result<Vec<Vec<u8>>> {
+        self.expect(Role::Bytes, 0)?;
+        let owned = |(row, bytes): (usize, Option<&[u8]>)| {
+            Ok(bytes.ok_or_else(|| self.refuse(row, "the value is null"))?.to_vec())
+        };
+        self.bytes(0..self.rows()).enumerate().map(owned).collect()
+    }
+
     /// The rows side by side, without a copy if they already are. A value of another length becomes a null.
     pub(super) fn elements(&self, rows: Range<usize>, width: usize) -> FixedSizeBinaryArray {
         if let Some((chunk, part)) = self.pieces(rows.clone()).next().filter(|(_, part)| part.len() == rows.len())
