@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,16 @@ def records():
     if "PROOFMILL_RECORDS" not in os.environ:
         pytest.skip("PROOFMILL_RECORDS does not name a folder of published records")
     return Path(os.environ["PROOFMILL_RECORDS"])
+
+
+@pytest.fixture(scope="session")
+def verificatum_verdicts(records):
+    """Each published proof directory, with the verdict that its list gives."""
+    rows = re.findall(
+        r"^\| (\S+) \|.*\| \**(accept|reject)\** \|", (records / "verificatum/README.md").read_text(), re.M
+    )
+    assert len(rows) == len(list(records.glob("verificatum/*.tar.xz"))) > 0
+    return {records / f"verificatum/{name}.tar.xz": "valid" if word == "accept" else "invalid" for name, word in rows}
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill_bench import audits, curves, driver, kernels, yardstick
+from proofmill_bench import audits, curves, driver, kernels, verificatum, yardstick
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.plots import Plot, draw, prepare
 from proofmill_bench.tables import table
@@ -22,6 +22,7 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "kernels": kernels.run,
     "curves": curves.run,
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
+    "verificatum": verificatum.run,
     "driver": driver.run,
 }
 PLOTS: dict[str, Plot] = {}

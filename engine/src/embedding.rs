@@ -132,8 +132,8 @@ impl Embedding {
         let mut m = vec![0; self.group.element_bytes()];
         self.propose(1, payload, &mut m);
         match self.group.is_square(&m) {
-            Some(true) => m,
-            _ => self.group.encode(&(self.group.modulus() - BigUint::from_bytes_be(&m))),
+            true => m,
+            false => self.group.encode(&(self.group.modulus() - BigUint::from_bytes_be(&m))),
         }
     }
 

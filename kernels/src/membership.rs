@@ -96,12 +96,9 @@ impl Kernels {
     pub fn plane_residues(&self, planes: &Column) -> Result<Vec<u8>> {
         let (group, q) = (self.group(), self.group().order());
         if group.has_safe_modulus() {
-            // Euler's criterion: x^q is Legendre's symbol, which costs a fortieth as much.
-            let symbol = |plane: &[u8]| match group.is_square(plane) {
-                Some(true) => group.identity(),
-                Some(false) => group.encode(&(group.modulus() - 1u8)),
-                None => group.non_element(),
-            };
+            // By Euler's criterion x^q is 1 for a square, and −1 otherwise.
+            let signs = [group.encode(&(group.modulus() - 1u8)), group.identity()];
+            let symbol = |plane: &[u8]| signs[usize::from(group.is_square(plane))].clone();
             return Ok(self.encode(planes)?.par_chunks(group.element_bytes()).flat_map_iter(symbol).collect());
         }
         let terms: Vec<[Term; 1]> = rows_of(0, planes).map(|plane| [(plane.into(), q.clone())]).collect();
@@ -139,8 +136,8 @@ impl Kernels {
         }
         let sources = [column, &self.decode(&Plant::element(group))?.0];
         let power = power_cost(group.order().bits() as usize);
-        let residue = if group.has_safe_modulus() { power / 40 } else { power };
-        let costs = |count| (planes_cost(count, WEIGHT_BITS) + WEIGHT_BITS * residue, count * power);
+        let power = if group.has_safe_modulus() { power / 10 } else { power };
+        let costs = |count| (planes_cost(count, WEIGHT_BITS) + WEIGHT_BITS * power, count * power);
         for first in (0..column.rows()).step_by(BATCH_ROWS) {
             let rows: Vec<Row> = (first..column.rows()).take(BATCH_ROWS).map(|row| Row::new(0, row)).collect();
             let (batch_cost, exact_cost) = costs(rows.len());
@@ -170,10 +167,25 @@ impl Kernels {
         Ok(found)
     }
 
+    /// The same for a safe prime, by Jacobi's symbol on the host. The planted element must come back unchanged.
+    fn non_squares(&self, sources: &[&Column; 2], rows: &[Row]) -> Result<Vec<usize>> {
+        let (group, copies) = (self.group(), rows.iter().chain([&Row::new(1, 0)]).map(|&x| [x]).collect());
+        let elements = self.encode(&self.products(sources, &copies)?)?;
+        if !elements.ends_with(&Plant::element(group)) {
+            return Err(Error::WrongAnswer("a planted row came back wrong".to_owned()));
+        }
+        let pairs = rows.par_iter().zip(elements.par_chunks(group.element_bytes()));
+        Ok(pairs.filter(|(_, x)| !group.is_square(x)).map(|(row, _)| row.row()).collect())
+    }
+
     /// The rows that fail x^(q+1) = x, which means x^q = 1, and which no constant answer satisfies.
     fn failures(&self, sources: &[&Column; 2], rows: &[Row]) -> Result<Vec<usize>> {
         let (exponent, width, mut found) = (self.group().order() + 1u8, self.group().element_bytes(), Vec::new());
         for rows in rows.chunks(EXACT_ROWS) {
+            if self.group().has_safe_modulus() {
+                found.extend(self.non_squares(sources, rows)?);
+                continue;
+            }
             let terms: Vec<[Term; 1]> = rows.iter().map(|&x| [(x.into(), exponent.clone())]).collect();
             let lists = Vec::from_iter(terms.iter().map(|terms| &terms[..]));
             let powers = self.evaluate_with_plant(sources, &[], &lists, Row::new(1, 0))?;

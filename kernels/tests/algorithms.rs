@@ -124,3 +124,18 @@ fn products_of_any_length() {
         assert_eq!(products, Vec::from_iter(factors.chains().flat_map(|chain| bench.expected(&terms(chain)))));
     }
 }
+
+/// Fast methods look only at their operands' top and bottom words, so these have long runs of equal bits.
+#[test]
+fn jacobis_symbol_is_eulers_criterion() {
+    let one = BigUint::from(1u8);
+    for (bits, below) in [(256, 36_113u32), (1024, 1_093_337)] {
+        let p = (&one << bits) - below;
+        let group = Group::modp(p.clone(), &p >> 1, 4u8.into()).unwrap();
+        let near =
+            |shift: usize| [&one << shift, (&one << shift) - 1u8, &p - (&one << shift), &p >> shift, &p / (shift + 2)];
+        for x in (1..bits).step_by(bits / 60).flat_map(near) {
+            assert_eq!(group.contains(&group.encode(&x)), x.modpow(group.order(), &p) == one, "{x:x}");
+        }
+    }
+}

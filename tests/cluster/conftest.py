@@ -71,7 +71,7 @@ class Cluster:
         return next((int(file.name.rpartition("-")[2]) for file in self.control.glob(f"holding-{name}-*")), None)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def cluster():
     # Short, because it will hold Unix sockets.
     folder = Path(tempfile.mkdtemp(prefix="pm", dir="/tmp"))

@@ -1,6 +1,6 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
-from proofmill import mix
+from proofmill import mix, verificatum
 from proofmill._native import VERSION as __version__
 from proofmill._native import Array
 from proofmill._native import group_names as _group_names
@@ -48,5 +48,6 @@ __all__ = [
     "generate",
     "mix",
     "scalar",
+    "verificatum",
     "verify",
 ]

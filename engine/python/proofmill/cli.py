@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill import mix_cli, summary
+from proofmill import mix_cli, summary, verificatum
 from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
 from proofmill.terminal import print_lines, printable, progress_bar
 
@@ -102,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     kind_option(kind, "--key-width", "elements in the key, and in a plaintext (default: 1)")
     mix_cli.add_generate_options(generate)
 
-    mix_cli.add_commands(commands)
+    verificatum.add_command(mix_cli.add_commands(commands))
 
     json_flag(
         command(commands, "devices", _devices, "list the CPU and the GPUs, and why any cannot be used", computes=False)

@@ -1,6 +1,6 @@
 //! The audit of a directory: from the input along the parties' shuffles, to the published output or its decryption.
 
-use proofmill_formats::source::{Files, Source};
+use proofmill_formats::source::{File, Files, Source};
 use proofmill_formats::verificatum::{Directory, MAX_WIDTH, Tree, is_part};
 use serde_json::json;
 
@@ -60,7 +60,11 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
             .map(|(name, count)| (name, count as u64)),
     );
     let (output, stray) = if decrypts { (PLAINTEXT_FILE, OUTPUT_FILE) } else { (OUTPUT_FILE, PLAINTEXT_FILE) };
-    if directory.get(stray).is_some() {
+    // A mix-net leaves its shuffled list beside the plaintexts.
+    let is_a_copy = |file: File| {
+        directory.files().any(|(path, other)| path.starts_with("proofs/") && other.sha256() == file.sha256())
+    };
+    if directory.get(stray).is_some_and(|file| !(shuffles && is_a_copy(file))) {
         audit.warnings.push(format!("{stray} is no part of a proof of {kind}, and was not compared with anything."));
     }
     audit.result = json!({

@@ -36,6 +36,8 @@ struct Share<'f> {
     /// y'_l, then B'_l.
     elements: Vec<Vec<u8>>,
     replies: Vec<BigUint>,
+    /// Those elements are members, and the replies below q.
+    is_canonical: bool,
 }
 
 /// Returns the quorum, if it could be told.
@@ -62,7 +64,9 @@ pub fn verify(court: &Court, key: &Key, list: &Tree, inputs: Inputs) -> Result<O
     let (totals, v) = while_hashing(&setting.oracle, (statement, commitment), |e, v| {
         Ok((sum_columns(court, (list, &inputs), &shares, quorum, e)?, v.wait()?.clone()))
     })?;
-    let Some(totals) = totals else { return give_up(court).map(|()| Some(quorum.clone())) };
+    let Some(totals) = totals.filter(|_| shares.iter().all(|share| share.is_canonical)) else {
+        return give_up(court).map(|()| Some(quorum.clone()));
+    };
 
     let coefficients = coefficients(quorum, shares.len(), setting.group.order());
     let item: Item = match quorum[..] {
@@ -128,7 +132,7 @@ fn read_share<'f>(court: &Court<'_, 'f>, party: usize) -> Result<Option<Share<'f
         findings.judge(MEMBERS, are_members, || (&item, "its commitment for the decryption is not in the group"));
         findings.judge(RANGE, in_range, || (&item, "its reply for the decryption is not below q"));
     })?;
-    Ok((are_members && in_range).then_some(Share { factors, commitment, elements, replies }))
+    Ok(Some(Share { factors, commitment, elements, replies, is_canonical: are_members && in_range }))
 }
 
 /// The m totals under e of U, and then of each f_l of the quorum; or nothing if any list has an outsider.

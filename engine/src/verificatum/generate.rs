@@ -66,7 +66,7 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
     let values = members(key_width)?.chunks(setting.group.element_bytes()).map(<[u8]>::to_vec).collect();
     let key = Key { bases: vec![setting.group.generator(); key_width], values };
     let inputs: Vec<Vec<u8>> = (0..2 * width * key_width).map(|_| members(rows)).collect::<Result<_>>()?;
-    let mut shuffled = prove(&session, &setting, (&key, &inputs), &mut Randomness::seeded(&mut rng), false)?;
+    let mut shuffled = prove(&session, &setting, (&key, &inputs), &mut Randomness::seeded(&mut rng), |_, _| Ok(()))?;
 
     let mut faulty = rand::seq::index::sample(&mut rng, rows, recipe.faults as usize).into_vec();
     faulty.sort_unstable();

@@ -1,6 +1,7 @@
 //! One party's shuffle, written as a proof directory.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use num_bigint::BigUint;
 use proofmill_formats::sink::Sink;
@@ -39,6 +40,9 @@ pub struct Order {
 pub struct Receipt {
     ciphertexts: usize,
     backend: String,
+    seconds: f64,
+    /// The part of that time that went into checking the inputs and the proof.
+    checking_seconds: f64,
     warnings: Vec<String>,
 }
 
@@ -92,23 +96,34 @@ impl Order {
             are_members: false,
             with_product: false,
         }));
+        let started = Instant::now();
         sums::totals(session, (&setting.group, "inputs"), &sums, |column, row| {
             Err(refuse(&self.ciphertexts, &format!("column {column} of row {row} is not in the group")))
         })?;
-        let shuffled = prove(session, &setting, (&key, &inputs), &mut Randomness::system(), true)?;
+        let mut checking = started.elapsed();
+        let shuffled = prove(session, &setting, (&key, &inputs), &mut Randomness::system(), |shuffled, task| {
+            let started = Instant::now();
+            shuffled.check(session, task).map(|()| checking += started.elapsed())
+        })?;
         write(sink, (&setting, &text, &self.auxsid), (&key, &inputs), &shuffled)?;
         let work = session.work();
-        Ok(Receipt { ciphertexts: rows, backend: work.backend(), warnings: work.warnings.into_iter().collect() })
+        Ok(Receipt {
+            ciphertexts: rows,
+            backend: work.backend(),
+            seconds: work.seconds,
+            checking_seconds: checking.as_secs_f64(),
+            warnings: work.warnings.into_iter().collect(),
+        })
     }
 }
 
-/// Shuffles and proves, and if `checked` verifies the proof.
+/// Shuffles and proves. `check` sees the result before anyone else.
 pub fn prove(
     session: &Session,
     setting: &Setting,
     (key, inputs): (&Key, &[Vec<u8>]),
     rng: &mut Randomness,
-    checked: bool,
+    check: impl FnOnce(&Shuffled, Task) -> Result<()>,
 ) -> Result<Shuffled> {
     let (group, info, keys) = (&setting.group, setting.info, &setting.widen(key));
     let rows = inputs[0].len() / group.element_bytes();
@@ -117,10 +132,7 @@ pub fn prove(
         (&generators[..group.element_bytes()], info.batching_bits + info.challenge_bits + info.slack_bits);
     let task = Task { group, keys, inputs, generators, start, blinding_bits };
     let shuffled = shuffle::shuffle(session, task, &mut Hashes { setting, task, rows, batching: None }, rng)?;
-    if checked {
-        shuffled.check(session, task)?;
-    }
-    Ok(shuffled)
+    check(&shuffled, task).map(|()| shuffled)
 }
 
 struct Hashes<'a> {

@@ -2,6 +2,7 @@
 
 mod common;
 mod copies;
+mod files;
 mod folders;
 mod passes;
 mod sink;

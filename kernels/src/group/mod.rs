@@ -8,7 +8,7 @@ mod residue;
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use crypto_bigint::{JacobiSymbol, Odd, U4096};
+use crypto_bigint::{Odd, U1024, U2048, U3072, U4096, Uint};
 use num_bigint::BigUint;
 use num_traits::{One, Zero};
 use serde::{Deserialize, Serialize};
@@ -174,17 +174,6 @@ impl Group {
         matches!(&self.0, Kind::Modp { p, q, .. } if p >> 1 == *q)
     }
 
-    /// Modulo p, Legendre's symbol of a number, or nothing for a multiple of p. In variable time.
-    pub fn is_square(&self, number: &[u8]) -> Option<bool> {
-        let wide = |bytes: &[u8]| U4096::from_be_slice(&[&vec![0; U4096::BYTES - bytes.len()], bytes].concat());
-        let p = Odd::new(wide(&self.modulus().to_bytes_be())).expect("the modulus is odd");
-        match wide(number).jacobi_symbol_vartime(&p) {
-            JacobiSymbol::One => Some(true),
-            JacobiSymbol::MinusOne => Some(false),
-            JacobiSymbol::Zero => None,
-        }
-    }
-
     /// Whether an inverse costs next to nothing, as on a curve. Only then may a step be a [`crate::Row::inverse`].
     pub fn inverts_freely(&self) -> bool {
         self.as_curve().is_some()
@@ -207,7 +196,31 @@ impl Group {
     /// Whether the bytes encode a member.
     pub fn contains(&self, element: &[u8]) -> bool {
         let all_are_members = self.as_curve().is_some_and(|curve| curve.parameters().torsion.is_none());
-        self.decodes(element) && (all_are_members || self.power(element, self.order()) == self.identity())
+        let is_member = || match self.has_safe_modulus() {
+            true => self.is_square(element),
+            false => self.power(element, self.order()) == self.identity(),
+        };
+        self.decodes(element) && (all_are_members || is_member())
+    }
+
+    /// Whether Jacobi's symbol of a number is 1. For a safe prime that is x^q = 1, at a tenth of the cost.
+    pub fn is_square(&self, element: &[u8]) -> bool {
+        fn symbol<const LIMBS: usize>(x: &[u8], p: &BigUint) -> bool {
+            let wide = |bytes: &[u8]| {
+                Uint::<LIMBS>::from_be_slice(&[&vec![0; Uint::<LIMBS>::BYTES - bytes.len()], bytes].concat())
+            };
+            wide(x)
+                .jacobi_symbol_vartime(&Odd::new(wide(&p.to_bytes_be())).expect("the modulus is odd"))
+                .is_one()
+                .into()
+        }
+        let symbols = [
+            symbol::<{ U1024::LIMBS }>,
+            symbol::<{ U2048::LIMBS }>,
+            symbol::<{ U3072::LIMBS }>,
+            symbol::<{ U4096::LIMBS }>,
+        ];
+        symbols[(self.modulus().bits() as usize - 1) / 1024](element, self.modulus())
     }
 
     /// a·b, on the host.
