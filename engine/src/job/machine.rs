@@ -183,8 +183,9 @@ impl Machine {
 
     /// Runs a shard on the slot's device.
     pub fn run(&self, task: &Task, members: &[Member], slot: usize) -> Result<Vec<Done>> {
-        let parts = self.divide_among(members.len(), slot, task.manner(), |part, worker| {
-            let shard = Shard::new(&members[part]);
+        let Manner { method, cpu_only, hashed } = task.manner();
+        let parts = self.divide_among(members.len(), slot, (method, cpu_only), |part, worker| {
+            let shard = Shard::new(&members[part], hashed);
             Ok((task.run(&shard, worker)?, shard.into_receipts()?))
         })?;
         let done = |Part { value: (partial, (members, reading_seconds)), device, warnings }: Part<_>| {
@@ -203,14 +204,14 @@ impl Machine {
         method: Method,
         work: impl Fn(Range<usize>, &Worker) -> Result<T> + Sync,
     ) -> Result<Vec<Part<'_, T>>> {
-        self.divide_among(count, slot, Manner { method, cpu_only: false }, work)
+        self.divide_among(count, slot, (method, false), work)
     }
 
     fn divide_among<T: Send>(
         &self,
         count: usize,
         slot: usize,
-        Manner { method, cpu_only }: Manner,
+        (method, cpu_only): (Method, bool),
         work: impl Fn(Range<usize>, &Worker) -> Result<T> + Sync,
     ) -> Result<Vec<Part<'_, T>>> {
         let attempt = |items: Range<usize>, device| {

@@ -86,18 +86,20 @@ pub struct Done {
 pub struct Receipt {
     pub path: String,
     pub size: u64,
+    /// Zero, unless the task is [`Manner::hashed`].
     pub sha256: [u8; 32],
 }
 
 /// The members that one run step works on.
 pub struct Shard<'a> {
     members: &'a [Member],
+    hashed: bool,
     receipts: Mutex<(Vec<Receipt>, f64)>,
 }
 
 impl<'a> Shard<'a> {
-    fn new(members: &'a [Member]) -> Self {
-        Self { members, receipts: Mutex::default() }
+    fn new(members: &'a [Member], hashed: bool) -> Self {
+        Self { members, hashed, receipts: Mutex::default() }
     }
 
     /// Reads and parses the members, in parallel. A run step calls this once.
@@ -106,8 +108,8 @@ impl<'a> Shard<'a> {
             let start = Instant::now();
             let bytes = member.read()?;
             let seconds = start.elapsed().as_secs_f64() / rayon::current_num_threads() as f64;
-            let receipt =
-                Receipt { path: member.path.clone(), size: member.size, sha256: Sha256::digest(&bytes).into() };
+            let sha256 = if self.hashed { Sha256::digest(&bytes).into() } else { [0; 32] };
+            let receipt = Receipt { path: member.path.clone(), size: member.size, sha256 };
             Ok((parse(&member.path, &bytes), (receipt, seconds)))
         };
         let read: Vec<_> = self.members.par_iter().map(each).collect::<Result<_>>()?;

@@ -157,7 +157,8 @@ impl Session {
         let mut plan = plan.inspect(|_| _ = planned.fetch_add(1, Relaxed));
         let shard_bytes = self.options.shard_bytes.unwrap_or(stage.shard_bytes());
         let method = if self.options.exact { Method::Exact } else { Method::Batched };
-        let task = Task::new(stage, Manner { method, cpu_only: self.cpu_only.load(Relaxed) })?;
+        let hashed = source.is_some() || self.options.checkpoint.is_some();
+        let task = Task::new(stage, Manner { method, cpu_only: self.cpu_only.load(Relaxed), hashed })?;
         self.executor.execute(&task, shard_bytes, &mut plan, &mut |done| {
             if let Some((source, root)) = source {
                 done.members

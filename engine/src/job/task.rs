@@ -17,6 +17,8 @@ type Run<'a> = dyn Fn(&Shard, &Worker) -> Result<Vec<u8>> + Send + Sync + 'a;
 pub struct Manner {
     pub method: Method,
     pub cpu_only: bool,
+    /// Whether the receipts need digests: for a record's, or for a checkpoint.
+    pub hashed: bool,
 }
 
 /// A [`Stage`] with its types erased.
