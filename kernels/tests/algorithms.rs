@@ -129,8 +129,8 @@ fn products_of_any_length() {
 #[test]
 fn jacobis_symbol_is_eulers_criterion() {
     let one = BigUint::from(1u8);
-    for (bits, below) in [(256, 36_113u32), (1024, 1_093_337)] {
-        let p = (&one << bits) - below;
+    for (bits, below) in [(256usize, 36_113u32), (1024, 1_093_337)] {
+        let p: BigUint = (&one << bits) - below;
         let group = Group::modp(p.clone(), &p >> 1, 4u8.into()).unwrap();
         let near =
             |shift: usize| [&one << shift, (&one << shift) - 1u8, &p - (&one << shift), &p >> shift, &p / (shift + 2)];
