@@ -27,7 +27,7 @@ struct Usage {
 impl Kernels {
     /// base^exponents_i for each i, with one product per window. The base is in range, and the exponents are as wide
     /// as the group's order.
-    pub(crate) fn fixed_powers(&self, base: &[u8], exponents: &Exponents) -> Result<Column> {
+    pub fn fixed_powers(&self, base: &[u8], exponents: &Exponents) -> Result<Column> {
         assert_eq!(exponents.bits() as u64, self.group().order().bits());
         let table = self.table(base, exponents.rows())?;
         let width = table.teeth();

@@ -1,5 +1,6 @@
 //! The handle through which the algorithms use one back end.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -24,7 +25,7 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    /// Once `stop` is set, every call ends with [`Error::Interrupted`] after its current tile.
+    /// `arithmetic` is that of [`Group::signed`]. Once `stop` is set, every call ends with [`Error::Interrupted`] after its current tile.
     pub fn new(group: Group, arithmetic: Box<dyn Arithmetic>, stop: Arc<AtomicBool>) -> Self {
         Self {
             group,
@@ -52,12 +53,20 @@ impl Kernels {
         let width = self.group.element_bytes();
         assert!(elements.len().is_multiple_of(width), "the bytes are not whole elements");
         self.spend((elements.len() / width) as u64)?;
-        self.arithmetic.load(elements)
+        let mut elements = Cow::Borrowed(elements);
+        if let Some(largest) = self.group.largest_unsigned() {
+            for start in (0..elements.len()).step_by(width) {
+                if elements[start..][..width] > *largest {
+                    elements.to_mut()[start..][..width].fill(0);
+                }
+            }
+        }
+        self.arithmetic.load(&elements)
     }
 
     pub fn encode(&self, column: &Column) -> Result<Vec<u8>> {
         self.spend(column.rows() as u64)?;
-        self.arithmetic.store(column)
+        Ok(self.group.drop_signs(self.arithmetic.store(column)?))
     }
 
     /// The product of each chain's rows.
@@ -107,7 +116,8 @@ impl Kernels {
         Ok(columns.remove(0))
     }
 
-    pub(crate) fn tile_rows(&self) -> usize {
+    /// [`Arithmetic::tile_rows`].
+    pub fn tile_rows(&self) -> usize {
         self.arithmetic.tile_rows()
     }
 

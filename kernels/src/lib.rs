@@ -17,8 +17,10 @@ mod fixed_base;
 mod group;
 mod kernels;
 mod layout;
+pub mod matrix;
 mod membership;
 pub mod pairing;
+pub mod polynomial;
 pub mod secret;
 
 pub use arithmetic::{Arithmetic, Chains, Column, Row};

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use proofmill_formats::source::Member;
 use proofmill_kernels::cpu::{self, Isa};
 use proofmill_kernels::cuda::{self, Gpu, Obstacle};
+use proofmill_kernels::matrix::Processor;
 use proofmill_kernels::{self as kernels, Arithmetic, Group, Kernels};
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +49,7 @@ pub struct Device {
     name: String,
     backend: Backend,
     open: Box<Open>,
+    processor: Processor,
     stop: Arc<AtomicBool>,
     kernels: Mutex<HashMap<Group, Arc<Kernels>>>,
     /// The most members that it is given at once. It shrinks when the device runs out of memory.
@@ -57,23 +59,33 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new(name: String, backend: Backend, open: Box<Open>, stop: Arc<AtomicBool>) -> Self {
+    pub fn new(name: String, backend: Backend, processor: Processor, open: Box<Open>, stop: Arc<AtomicBool>) -> Self {
         let (kernels, capacity, retired) = (Mutex::default(), AtomicUsize::new(usize::MAX), AtomicBool::new(false));
-        Self { name, backend, open, stop, kernels, capacity, retired }
+        Self { name, backend, open, processor, stop, kernels, capacity, retired }
     }
 
     pub fn cpu(isa: Isa, stop: Arc<AtomicBool>) -> Self {
         let backend = if isa == Isa::Portable { Backend::Portable } else { Backend::Cpu };
-        Self::new(format!("cpu ({})", isa.name()), backend, Box::new(move |group| cpu::arithmetic(group, isa)), stop)
+        Self::new(
+            format!("cpu ({})", isa.name()),
+            backend,
+            Processor::Cpu(isa),
+            Box::new(move |group| cpu::arithmetic(group, isa)),
+            stop,
+        )
     }
 
     pub fn gpu(gpu: Gpu, stop: Arc<AtomicBool>) -> Self {
         let name = format!("gpu {} ({})", gpu.ordinal(), gpu.name());
-        Self::new(name, Backend::Cuda, Box::new(move |group| gpu.arithmetic(group)), stop)
+        Self::new(name, Backend::Cuda, Processor::Gpu(gpu.clone()), Box::new(move |group| gpu.arithmetic(group)), stop)
     }
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn processor(&self) -> &Processor {
+        &self.processor
     }
 
     pub fn backend(&self) -> Backend {
@@ -86,7 +98,7 @@ impl Device {
         if let Some(kernels) = cache().get(group) {
             return Ok(Arc::clone(kernels));
         }
-        let opened = Arc::new(Kernels::new(group.clone(), (self.open)(group)?, Arc::clone(&self.stop)));
+        let opened = Arc::new(Kernels::new(group.clone(), (self.open)(&group.signed())?, Arc::clone(&self.stop)));
         Ok(Arc::clone(cache().entry(group.clone()).or_insert(opened)))
     }
 }
@@ -107,6 +119,10 @@ impl Worker<'_> {
     /// The processor's kernels, which confirm what a GPU holds against a record.
     pub fn cpu_kernels(&self, group: &Group) -> Result<Arc<Kernels>> {
         self.cpu.kernels(group)
+    }
+
+    pub fn device(&self) -> &Device {
+        self.device
     }
 
     pub fn is_gpu(&self) -> bool {

@@ -20,6 +20,7 @@ use crate::{Arithmetic, Chains, Error, Group, Result, Row};
 use lanes::Portable;
 #[cfg(target_arch = "x86_64")]
 use lanes::{Avx2, Avx512, Ifma, Pair};
+pub(crate) use rows::prefetch;
 
 /// An instruction set that the kernels can use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -73,8 +73,8 @@ fn ask_for_huge_pages(memory: &mut [MaybeUninit<u64>]) {
 
 /// Starts to move a row into the second-level cache; the first is taken up by the product. Only x86 has a stable way.
 #[inline]
-pub fn prefetch(row: &[u64]) {
-    for _line in row.chunks(LINE) {
+pub fn prefetch<T>(row: &[T]) {
+    for _line in row.chunks((LINE * size_of::<u64>()).div_ceil(size_of::<T>())) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 processor has SSE, and a prefetch has no visible effect.
         unsafe {

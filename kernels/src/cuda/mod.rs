@@ -10,6 +10,7 @@ mod columns;
 mod device;
 mod field;
 mod known_answer;
+mod matrix;
 mod modules;
 mod pieces;
 mod planes;
@@ -23,6 +24,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use survey::{Obstacle, Survey, survey};
 
+use crate::matrix::{Entries, basis::Basis};
 use crate::{Arithmetic, Group, Result};
 use device::{Device, Properties};
 
@@ -69,6 +71,10 @@ impl Gpu {
     /// Measures how many 32×32→64-bit multiply-adds the GPU does in a second. Takes a few tenths of a second.
     pub fn multiply_ceiling(&self) -> Result<f64> {
         ceiling::measure(&self.open()?)
+    }
+
+    pub(crate) fn matrix(&self, basis: &Basis, entries: &Entries) -> Result<matrix::TensorCores> {
+        matrix::TensorCores::new(self.open()?, basis, entries)
     }
 
     fn open(&self) -> Result<Arc<Device>> {

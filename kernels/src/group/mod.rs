@@ -26,7 +26,13 @@ pub struct Group(Kind);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Kind {
-    Modp { p: BigUint, q: BigUint, g: BigUint },
+    /// If `unsigned`, x and p − x are one element, which is written as the smaller.
+    Modp {
+        p: BigUint,
+        q: BigUint,
+        g: BigUint,
+        unsigned: bool,
+    },
     Curve(Form),
 }
 
@@ -89,7 +95,40 @@ impl Group {
         if g.bits() < 2 || g >= p || !g.modpow(&q, &p).is_one() {
             return refuse("the generator does not have the stated order");
         }
-        Ok(Self(Kind::Modp { p, q, g }))
+        Ok(Self(Kind::Modp { p, q, g, unsigned: false }))
+    }
+
+    /// Z_p*/{±1}, of order q = (p − 1)/2, with a generator that is a square. Its elements are the numbers from 1 to q,
+    /// and all of them are members.
+    pub fn up_to_sign(p: BigUint, g: BigUint) -> Result<Self> {
+        Ok(Self::modp(p.clone(), p >> 1, g)?.with_sign(false))
+    }
+
+    /// The group in which a back end computes for this one: the same, but that x and −x differ.
+    pub fn signed(&self) -> Self {
+        self.clone().with_sign(true)
+    }
+
+    fn with_sign(mut self, signed: bool) -> Self {
+        if let Kind::Modp { unsigned, .. } = &mut self.0 {
+            *unsigned = !signed;
+        }
+        self
+    }
+
+    /// In a group [up to sign](Group::up_to_sign), the encoding of its largest element.
+    pub(crate) fn largest_unsigned(&self) -> Option<Vec<u8>> {
+        matches!(self.0, Kind::Modp { unsigned: true, .. }).then(|| self.encode(self.order()))
+    }
+
+    /// Turns elements of [`Group::signed`] into those of this group. Variable time.
+    pub fn drop_signs(&self, mut elements: Vec<u8>) -> Vec<u8> {
+        if let Some(largest) = self.largest_unsigned() {
+            for element in elements.chunks_exact_mut(largest.len()).filter(|element| **element > *largest) {
+                element.copy_from_slice(&self.encode(&(self.modulus() - BigUint::from_bytes_be(element))));
+            }
+        }
+        elements
     }
 
     pub fn curve(curve: Curve) -> Self {
@@ -140,7 +179,7 @@ impl Group {
 
     pub fn generator(&self) -> Vec<u8> {
         match &self.0 {
-            Kind::Modp { g, .. } => self.encode(g),
+            Kind::Modp { g, .. } => self.drop_signs(self.encode(g)),
             Kind::Curve(curve) => landmarks(*curve).generator.clone(),
         }
     }
@@ -154,6 +193,7 @@ impl Group {
     /// Modulo p these are −g, and −1 because q is odd. On a curve it is the generator plus a point of small order.
     pub fn outsider(&self) -> Option<(Vec<u8>, Vec<u8>)> {
         match &self.0 {
+            Kind::Modp { unsigned: true, .. } => None,
             Kind::Modp { p, g, .. } => Some((self.encode(&(p - g)), self.encode(&(p - 1u8)))),
             Kind::Curve(curve) => landmarks(*curve).outsider.clone(),
         }
@@ -171,7 +211,7 @@ impl Group {
 
     /// Whether p = 2q + 1. If q is prime then so is p, by Pocklington's test with g, and the members are the squares.
     pub fn has_safe_modulus(&self) -> bool {
-        matches!(&self.0, Kind::Modp { p, q, .. } if p >> 1 == *q)
+        matches!(&self.0, Kind::Modp { p, q, unsigned: false, .. } if p >> 1 == *q)
     }
 
     /// Whether an inverse costs next to nothing, as on a curve. Only then may a step be a [`crate::Row::inverse`].
@@ -188,14 +228,17 @@ impl Group {
     /// Whether the bytes encode an element, member or not.
     pub fn decodes(&self, element: &[u8]) -> bool {
         match &self.0 {
-            Kind::Modp { p, .. } => Some(BigUint::from_bytes_be(element)).is_some_and(|x| !x.is_zero() && x < *p),
+            Kind::Modp { p, q, unsigned, .. } => {
+                Some(BigUint::from_bytes_be(element)).is_some_and(|x| !x.is_zero() && x < *p && (!unsigned || x <= *q))
+            }
             Kind::Curve(curve) => Point::decode(curve.parameters(), element).is_some(),
         }
     }
 
     /// Whether the bytes encode a member.
     pub fn contains(&self, element: &[u8]) -> bool {
-        let all_are_members = self.as_curve().is_some_and(|curve| curve.parameters().torsion.is_none());
+        let all_are_members = self.as_curve().is_some_and(|curve| curve.parameters().torsion.is_none())
+            || self.largest_unsigned().is_some();
         let is_member = || match self.has_safe_modulus() {
             true => self.is_square(element),
             false => self.power(element, self.order()) == self.identity(),
@@ -226,7 +269,9 @@ impl Group {
     /// a·b, on the host.
     pub fn multiply(&self, a: &[u8], b: &[u8]) -> Vec<u8> {
         match &self.0 {
-            Kind::Modp { p, .. } => self.encode(&(BigUint::from_bytes_be(a) * BigUint::from_bytes_be(b) % p)),
+            Kind::Modp { p, .. } => {
+                self.drop_signs(self.encode(&(BigUint::from_bytes_be(a) * BigUint::from_bytes_be(b) % p)))
+            }
             Kind::Curve(curve) => point(*curve, a).plus(&point(*curve, b)).encode(),
         }
     }
@@ -234,7 +279,9 @@ impl Group {
     /// 1/element, on the host.
     pub fn inverse(&self, element: &[u8]) -> Vec<u8> {
         match &self.0 {
-            Kind::Modp { p, .. } => self.encode(&BigUint::from_bytes_be(element).modinv(p).unwrap_or_default()),
+            Kind::Modp { p, .. } => {
+                self.drop_signs(self.encode(&BigUint::from_bytes_be(element).modinv(p).unwrap_or_default()))
+            }
             Kind::Curve(curve) => point(*curve, element).negated().encode(),
         }
     }
@@ -242,7 +289,7 @@ impl Group {
     /// base^exponent, on the host, in variable time. The exponent is not reduced, so the base need not be a member.
     pub fn power(&self, base: &[u8], exponent: &BigUint) -> Vec<u8> {
         match &self.0 {
-            Kind::Modp { p, .. } => self.encode(&BigUint::from_bytes_be(base).modpow(exponent, p)),
+            Kind::Modp { p, .. } => self.drop_signs(self.encode(&BigUint::from_bytes_be(base).modpow(exponent, p))),
             Kind::Curve(curve) => point(*curve, base).times(exponent).encode(),
         }
     }
@@ -256,7 +303,7 @@ impl Group {
     }
 }
 
-fn big_endian(value: &BigUint, width: usize) -> Vec<u8> {
+pub(crate) fn big_endian(value: &BigUint, width: usize) -> Vec<u8> {
     let mut bytes = value.to_bytes_le();
     assert!(bytes.len() <= width, "the value is wider than the modulus");
     bytes.resize(width, 0);

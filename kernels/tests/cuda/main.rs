@@ -16,4 +16,5 @@ mod curve_cost;
 mod curves;
 mod devices;
 mod secret;
+mod matrix;
 mod sums;

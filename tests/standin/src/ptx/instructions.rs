@@ -76,9 +76,11 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
         // A GPU does not trap on a zero divisor.
         ["div", "u32"] => binary(o, |a: u32, b: u32| a.checked_div(b).unwrap_or(u32::MAX)),
         ["rem", "u32"] => binary(o, |a: u32, b: u32| a.checked_rem(b).unwrap_or(u32::MAX)),
+        ["rem", "s32"] => binary(o, |a: i32, b: i32| a.checked_rem(b).unwrap_or(-1)),
         ["mul", "lo", kind] => typed!(kind, T => binary(o, T::wrapping_mul)),
         ["mad", "lo", kind] => typed!(kind, T => ternary(o, |a: T, b: T, c: T| a.wrapping_mul(b).wrapping_add(c))),
         ["mul", "wide", "u16"] => binary(o, |a: u16, b: u16| u32::from(a) * u32::from(b)),
+        ["mul", "wide", "s16"] => binary(o, |a: i16, b: i16| i32::from(a) * i32::from(b)),
         ["mul", "wide", "u32"] => binary(o, |a: u32, b: u32| u64::from(a) * u64::from(b)),
         ["mul", "wide", "s32"] => binary(o, |a: i32, b: i32| i64::from(a) * i64::from(b)),
 
@@ -120,6 +122,9 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
         ["vote", "sync", "any", "pred"] => vote(o, |holds, _| holds != 0),
         ["vote", "sync", "all", "pred"] => vote(o, |holds, active| holds == active),
         ["redux", "sync", "max", "u32"] => reduce(o, u32::max),
+        ["mma", "sync", "aligned", "m16n8k32", "row", "col", "s32", a @ ("u8" | "s8"), b @ ("u8" | "s8"), "s32"] => {
+            multiply_matrices(o, [a == "s8", b == "s8"])
+        }
 
         ["ld", "global", "nc", ref shape @ ..] => action(&[&["ld", "global"], shape].concat(), o),
         ["ld", space, ref shape @ ..] => access(Use::Read, space, shape, o),
@@ -310,6 +315,34 @@ fn reduce(o: &Operands, combine: fn(u32, u32) -> u32) -> Option<Action> {
         let a = warp.read::<u32>(a);
         warp.write(d, [lanes(warp.active).map(|lane| a[lane]).reduce(combine).unwrap_or_default(); LANES]);
     })
+}
+
+/// d = a·b + c, for 16×32 and 32×8 bytes. Lane 4g + t holds, of a, rows g and g + 8 at columns 4t to 4t + 3 and then 16
+/// further on; of b, the same places of column g; and of c and d, columns 2t and 2t + 1 of rows g and g + 8.
+fn multiply_matrices(o: &Operands, signed: [bool; 2]) -> Option<Action> {
+    let (d, [a0, a1, a2, a3, b0, b1, c @ ..]) = o.exactly::<4, 10>()?;
+    vectorised(
+        #[inline(always)]
+        move |warp| {
+            if warp.active != !0 {
+                return Err("a matrix product needs every lane of the warp".to_owned());
+            }
+            let lines = |halves: [Slot; 2], signed: bool| -> [[i16; 32]; 8] {
+                let halves = halves.map(|slot| warp.read::<u32>(slot));
+                let byte = |g: usize, k: usize| (halves[k / 16][4 * g + k % 16 / 4] >> (k % 4 * 8)) as u8;
+                std::array::from_fn(|g| each_lane(|k| if signed { byte(g, k) as i8 as i16 } else { byte(g, k).into() }))
+            };
+            let (rows, columns) = ([[a0, a2], [a1, a3]].map(|a| lines(a, signed[0])), lines([b0, b1], signed[1]));
+            for (index, (d, c)) in d.into_iter().zip(c.map(|slot| warp.read::<i32>(slot))).enumerate() {
+                let entry = |lane: usize| {
+                    let factors = rows[index / 2][lane / 4].iter().zip(&columns[lane % 4 * 2 + index % 2]);
+                    factors.fold(c[lane], |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
+                };
+                warp.write(d, each_lane(entry));
+            }
+            Ok(())
+        },
+    )
 }
 
 /// A load or a store. `shape` is the type, after the vector's length if there is one.

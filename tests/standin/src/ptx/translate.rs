@@ -69,7 +69,11 @@ fn step(instruction: &Instruction, labels: &HashMap<String, usize>, slots: &mut 
         (["ret" | "exit"], []) => Effect::Exit,
         _ => {
             let operands = Operands { inputs: slots.all(inputs)?, outputs: slots.all(outputs)? };
-            members = operands.inputs.last().copied().filter(|_| parts.contains(&"sync"));
+            members = match parts[0] {
+                // It names no mask, and waits for the whole warp.
+                "mma" => slots.get(&Operand::Number(u32::MAX.into())),
+                _ => operands.inputs.last().copied().filter(|_| parts.contains(&"sync")),
+            };
             Effect::Act(instructions::action(&parts, &operands)?)
         }
     };
