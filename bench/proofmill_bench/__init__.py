@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill_bench import audits, curves, driver, kernels, verificatum, yardstick
+from proofmill_bench import audits, curves, driver, everlasting, kernels, verificatum, yardstick
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.plots import Plot, draw, prepare
 from proofmill_bench.tables import table
@@ -23,9 +23,10 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "curves": curves.run,
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
     "verificatum": verificatum.run,
+    "everlasting": partial(everlasting.run, "everlasting-1024", everlasting.ROLLS),
     "driver": driver.run,
 }
-PLOTS: dict[str, Plot] = {}
+PLOTS: dict[str, Plot] = {"everlasting": everlasting.plot}
 
 
 def _processor() -> str:

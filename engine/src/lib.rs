@@ -8,6 +8,7 @@ pub mod columns;
 pub mod electionguard;
 pub mod embedding;
 mod error;
+pub mod everlasting;
 pub mod groups;
 pub mod job;
 pub mod mix;
@@ -32,7 +33,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PROOFMILL_SOURCES"));
 
 /// Every protocol. The first that finds a record in a source has it.
-const PROTOCOLS: &[protocol::Protocol] = &[electionguard::PROTOCOL, verificatum::PROTOCOL, mix::PROTOCOL];
+const PROTOCOLS: &[protocol::Protocol] = &[electionguard::PROTOCOL, verificatum::PROTOCOL, mix::PROTOCOL, everlasting::PROTOCOL];
 
 /// Every stage, by which a worker makes sense of a task.
 fn stages() -> impl Iterator<Item = job::Decoder> {

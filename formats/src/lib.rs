@@ -2,6 +2,7 @@
 
 pub mod electionguard;
 mod error;
+pub mod everlasting;
 mod ipc_index;
 pub mod json;
 pub mod messages;

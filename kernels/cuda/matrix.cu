@@ -21,7 +21,7 @@ struct Product {
     const uint4 *a, *b;  // each a row after another, of `depth` residues, a multiple of eight
     const Prime* primes;
     uint32_t rows, columns, depth;
-    uint32_t layers;     // products, of which each has a prime; or 1, and each row has a prime
+    uint32_t layers;  // products, of which each has a prime; or 1, and each row has a prime
 };
 
 struct Pairs {
@@ -64,15 +64,15 @@ struct Bytes {
 };
 
 // sum += a·b, for 16 rows, 8 columns and a depth of 32. `upper` has the rows 0 to 7, and `lower` the others.
-#define MMA(TYPES, sum, upper, lower, b)                                                       \
-    asm("mma.sync.aligned.m16n8k32.row.col.s32." TYPES                                         \
-        ".s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                 \
-        : "+r"(sum[0]), "+r"(sum[1]), "+r"(sum[2]), "+r"(sum[3])                               \
+#define MMA(TYPES, sum, upper, lower, b)                                       \
+    asm("mma.sync.aligned.m16n8k32.row.col.s32." TYPES                         \
+        ".s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        : "+r"(sum[0]), "+r"(sum[1]), "+r"(sum[2]), "+r"(sum[3])               \
         : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(b[0]), "r"(b[1]))
 
-// result[layer][row][column] = Σ a[layer][row][·]·b[layer][column][·] mod q. A block has 64 rows by 64 columns, and a warp
-// a quarter of that. The order within a sum is free, so a lane's share of it is eight neighbours, which is one load.
-// At a depth of 1024, no sum of bytes' products reaches 2^27.
+// result[layer][row][column] = Σ a[layer][row][·]·b[layer][column][·] mod q. A block has 64 rows by 64 columns, and a
+// warp a quarter of that. The order within a sum is free, so a lane's share of it is eight neighbours, which is one
+// load. At a depth of 1024, no sum of bytes' products reaches 2^27.
 KERNEL multiply(int16_t* result, const __grid_constant__ Product call) {
     const uint32_t down = (call.rows + 63) / 64, across = (call.columns + 63) / 64, warp = threadIdx.x / 32;
     const uint32_t layer = blockIdx.x / (down * across), place = blockIdx.x % (down * across);

@@ -1,6 +1,6 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
-from proofmill import mix, verificatum
+from proofmill import everlasting, mix, verificatum
 from proofmill._native import VERSION as __version__
 from proofmill._native import Array
 from proofmill._native import group_names as _group_names
@@ -45,6 +45,7 @@ __all__ = [
     "devices",
     "digest",
     "element",
+    "everlasting",
     "generate",
     "mix",
     "scalar",

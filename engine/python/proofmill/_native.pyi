@@ -78,6 +78,25 @@ class Group:
     ) -> tuple[Array, Array, int, list[str]]:
         """Each row's verdict and reason, how many failed, and warnings."""
 
+class Booth:
+    """An everlasting-privacy election, ready for ballots."""
+
+    def __init__(self, board: _Path, options: str) -> None: ...
+    def facts(self) -> tuple[str, bytes]:
+        """The manifest as JSON, and the election's hash."""
+    def cast(self, credential: _Path, choice: int) -> bytes: ...
+
+class Collector:
+    """Its board that is being filled."""
+
+    def __init__(self, board: _Path, out: _Path, keep: bool, progress: _Progress) -> None: ...
+    def add(self, ballot: bytes) -> str: ...
+    def finish(self, close: bool, key: _Path | None) -> None: ...
+    def discard(self) -> None:
+        """Remove what was written, unless it is finished."""
+
+def everlasting_secret(out: _Path, group: str, elections: int | None, options: str) -> bytes: ...
+def everlasting_prepare(out: _Path, manifest: str, roll: bytes, options: str, progress: _Progress) -> str: ...
 def hex_messages(column: object) -> str:
     """A column of strings or binary values as a JSON list of hex."""
 

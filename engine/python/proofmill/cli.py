@@ -100,6 +100,13 @@ def _parser() -> argparse.ArgumentParser:
     kind = generate.add_argument_group("verificatum", "groups: p256, p384, p521, rfc3526-2048, -3072, -4096")
     kind_option(kind, "--width", "plaintexts in a ciphertext (default: 1)")
     kind_option(kind, "--key-width", "elements in the key, and in a plaintext (default: 1)")
+    about = "groups: everlasting-3072, everlasting-1024; also takes --options; OUT may be .arrow or .parquet"
+    kind = generate.add_argument_group("everlasting", about)
+    kind_option(kind, "--roll", "voters on the roll (default: one for each ballot)")
+    kind_option(kind, "--honest", "ballots that hide their voter (at least 8, and one in 1,000)")
+    kind_option(kind, "--elections", "elections that a credential serves (default: 1)")
+    kind.add_argument("--encrypted", action="store_true", default=argparse.SUPPRESS, help="encrypt the votes")
+    kind.add_argument("--credential", default=argparse.SUPPRESS, metavar="FILE", help="write a voter's credential")
     mix_cli.add_generate_options(generate)
 
     verificatum.add_command(mix_cli.add_commands(commands))

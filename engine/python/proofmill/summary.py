@@ -29,7 +29,9 @@ def report_lines(report: Report) -> Iterator[str]:
     yield "Counts    " + ", ".join(f"{name} {count:,}" for name, count in report.counts.items())
     if report.result is not None:
         title = "Tally" if is_election else "Result"
-        yield from _section(title if report else f"{title}, as claimed (not proven)", _result(report.result))
+        # A board claims no tally: the audit makes it.
+        doubt = "of the ballots that passed" if report.format.startswith("everlasting") else "as claimed"
+        yield from _section(title if report else f"{title}, {doubt} (not proven)", _result(report.result))
     yield from _section("What no verdict proves", (f"- {limit}" for limit in report.limits))
     yield from _section("Warnings", (f"- {warning}" for warning in report.warnings))
     yield from _section("Not checked", _checks(report, "not_checked"))

@@ -3,6 +3,7 @@
 mod arrow;
 mod cluster;
 mod columns;
+mod everlasting;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -119,6 +120,8 @@ mod _native {
     use super::cluster::{Outpost, Parcel, Queue};
     #[pymodule_export]
     use super::columns::{Elements, Group};
+    #[pymodule_export]
+    use super::everlasting::{Booth, Collector, everlasting_prepare, everlasting_secret};
 
     /// A panic is caught and becomes an error with its message, so it need not be printed as well.
     #[pymodule_init]

@@ -124,7 +124,7 @@ fn destination(out: &Path, name: &str, is_folder: bool) -> Result<PathBuf> {
     Ok(out)
 }
 
-fn check_room(folder: &Path, name: &str, needed: u64) -> Result<()> {
+pub(crate) fn check_room(folder: &Path, name: &str, needed: u64) -> Result<()> {
     let disk = rustix::fs::statvfs(folder).map_err(|error| Error::io(name, error.into()))?;
     let free = disk.f_bavail.saturating_mul(disk.f_frsize);
     // Some network file systems report no size at all.

@@ -30,11 +30,20 @@ fn failed(name: &str, error: impl Into<Box<dyn std::error::Error + Send + Sync>>
     Error::io(name, std::io::Error::other(error))
 }
 
+fn extension(out: &Path) -> Option<String> {
+    out.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+}
+
 impl TableSink {
+    /// Whether [`TableSink::create`] takes this name.
+    pub fn is_table(out: &Path) -> bool {
+        matches!(extension(out).as_deref(), Some("arrow" | "feather" | "ipc" | "parquet"))
+    }
+
     /// The extension of `out` chooses the format, and `draft` whether it may exist.
     pub fn create(out: &Path, draft: fn(&Path) -> Result<DraftFile>, schema: SchemaRef) -> Result<Self> {
         let name = out.display().to_string();
-        let writer = match out.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+        let writer = match extension(out).as_deref() {
             Some("arrow" | "feather" | "ipc") => {
                 Writer::Ipc(FileWriter::try_new_buffered(draft(out)?, &schema).map_err(|e| failed(&name, e))?.into())
             }

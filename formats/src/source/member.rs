@@ -9,8 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_bytes::ByteBuf;
+use serde::{Deserialize, Serialize};
 
 use super::disk::{DiskFile, Stamp};
 use super::limits::check_member_size;
@@ -28,7 +27,7 @@ pub struct Member {
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Content {
-    Memory(#[serde(serialize_with = "serialize_shared", deserialize_with = "deserialize_shared")] Arc<Vec<u8>>),
+    Memory(#[serde(with = "shared_bytes")] Arc<Vec<u8>>),
     File(Location),
     Zip {
         archive: Location,
@@ -162,10 +161,17 @@ impl Location {
     }
 }
 
-fn serialize_shared<S: Serializer>(bytes: &Arc<Vec<u8>>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(bytes)
-}
+/// For serde's `with`: shared bytes, as bytes.
+pub mod shared_bytes {
+    use std::sync::Arc;
 
-fn deserialize_shared<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Vec<u8>>, D::Error> {
-    Ok(Arc::new(ByteBuf::deserialize(deserializer)?.into_vec()))
+    use serde::{Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &Arc<Vec<u8>>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(bytes)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Vec<u8>>, D::Error> {
+        serde_bytes::deserialize(deserializer).map(Arc::new)
+    }
 }

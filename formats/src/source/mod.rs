@@ -29,7 +29,7 @@ pub use self::files::{File, Files};
 use self::folder::Folder;
 pub(crate) use self::limits::check_member_size;
 pub use self::limits::{Limits, MAX_MEMBER_BYTES};
-pub use self::member::{Member, Origin};
+pub use self::member::{Member, Origin, shared_bytes};
 use self::notes::Notes;
 use self::table::Table;
 use self::tar::Tar;
