@@ -33,7 +33,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PROOFMILL_SOURCES"));
 
 /// Every protocol. The first that finds a record in a source has it.
-const PROTOCOLS: &[protocol::Protocol] = &[electionguard::PROTOCOL, verificatum::PROTOCOL, mix::PROTOCOL, everlasting::PROTOCOL];
+const PROTOCOLS: &[protocol::Protocol] =
+    &[electionguard::PROTOCOL, verificatum::PROTOCOL, mix::PROTOCOL, everlasting::PROTOCOL];
 
 /// Every stage, by which a worker makes sense of a task.
 fn stages() -> impl Iterator<Item = job::Decoder> {

@@ -5,19 +5,18 @@
 //! polynomials by which they multiply each column. The later ones have only the matrix's rows to work on.
 
 use proofmill_kernels::matrix::Matrix;
-use proofmill_kernels::secret::{Ring, Secrets};
+use proofmill_kernels::secret::Secrets;
 
 use crate::Result;
 
 /// Polynomials in X, as a column for each degree.
 type Polynomials = Vec<Secrets>;
 
-pub fn zeros(ring: &Ring, rows: usize) -> Secrets {
-    Secrets::from_be_bytes(ring, &vec![0; rows], 1)
-}
-
 fn times_x(polynomials: &[Secrets]) -> Polynomials {
-    [zeros(polynomials[0].ring(), polynomials[0].rows())].into_iter().chain(polynomials.iter().cloned()).collect()
+    [Secrets::zeros(polynomials[0].ring(), polynomials[0].rows())]
+        .into_iter()
+        .chain(polynomials.iter().cloned())
+        .collect()
 }
 
 /// Adds a·polynomials to `sums`, which are one degree higher.
@@ -31,7 +30,7 @@ pub fn coefficients(matrix: &Matrix, u: &Secrets, a_bar: &Secrets) -> Result<Sec
     let (ring, width) = (u.ring(), u.ring().bits().div_ceil(8));
     let low = (matrix.columns().ilog2() as usize).min(u.rows());
     let factor = |j: usize| (u.slice(j..j + 1), a_bar.slice(j..j + 1));
-    let padded = |column: &Secrets, rows: usize| Secrets::concat([column, &zeros(ring, rows - column.rows())]);
+    let padded = |column: &Secrets, rows: usize| Secrets::concat([column, &Secrets::zeros(ring, rows - column.rows())]);
 
     let mut columns = vec![Secrets::from_public(ring, &1u8.into())];
     for (u, a) in (0..low).map(factor) {

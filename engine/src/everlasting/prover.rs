@@ -8,7 +8,7 @@ use proofmill_kernels::secret::{Randomness, Ring, SecretBase, SecretBytes, Secre
 use proofmill_kernels::{Exponents, Kernels, Row};
 
 use super::election::{Challenges, Election};
-use super::fold::{self, zeros};
+use super::fold;
 use crate::job::Device;
 use crate::{Error, Result};
 
@@ -85,7 +85,7 @@ impl Prover<'_> {
         ballot.push(Field::Choice, &if key.is_none() { choice.to_be_bytes().to_vec() } else { Vec::new() });
         let encrypt = |key: &Vec<u8>| {
             let (vote, nonce) = (Secrets::from_be_bytes(zq, &choice.to_be_bytes(), 4), row(&fresh, 1));
-            let (of_h, of_key) = (Secrets::concat([&nonce, &vote]), Secrets::concat([&zeros(zq, 1), &nonce]));
+            let (of_h, of_key) = (Secrets::concat([&nonce, &vote]), Secrets::concat([&Secrets::zeros(zq, 1), &nonce]));
             self.powers(&gq, None, &[(parameters.h(0), &of_h), (key, &of_key)]).map(SecretBytes::reveal)
         };
         ballot.push(Field::Ciphertext, &key.as_ref().map(encrypt).transpose()?.unwrap_or_default());
@@ -105,7 +105,7 @@ impl Prover<'_> {
                 }
                 (a_bar, a_tilde.slice(0..n))
             }
-            Manner::Unblinded => (zeros(zp, n), zeros(zp, n)),
+            Manner::Unblinded => (Secrets::zeros(zp, n), Secrets::zeros(zp, n)),
         };
         let round_blinds = Vec::from_iter((0..generators).map(|_| Secrets::random(zq, rounds, randomness)));
         let round_u = representation(&round_blinds)?;
@@ -149,7 +149,7 @@ impl Prover<'_> {
         respond(Field::ABar, &a_prime);
         respond(Field::RBar, &r_bar.add(&r.slice(0..n).mul(&x)));
         respond(Field::RHat, &r_hat.add(&r.slice(1..n + 1).mul(&x)).sub(&a_prime.mul(&r.slice(0..n))));
-        respond(Field::RTilde, &(0..n).rev().fold(zeros(zp, 1), |sum, j| sum.mul(&x).add(&row(&r_tilde, j))));
+        respond(Field::RTilde, &(0..n).rev().fold(Secrets::zeros(zp, 1), |sum, j| sum.mul(&x).add(&row(&r_tilde, j))));
         respond(Field::UPrime, &u_blind.sub(&y.mul(&row(&u, 0))));
         respond(Field::RPrime, &r_blind.sub(&y.mul(&r_0)));
         let opened = Secrets::from_be_bytes(zq, &bits, 1);

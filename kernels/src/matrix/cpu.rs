@@ -13,6 +13,8 @@ use crate::cpu::prefetch;
 
 /// The points that share one pass over the matrix. Their residues for one prime stay in the second-level cache.
 const PASS_POINTS: usize = 64;
+/// A matrix that is not kept is converted so many blocks at a time.
+const PASSING_BLOCKS: usize = 4;
 /// A number comes in as digits of 12 bits, and three bytes are a pair of them.
 const DIGIT_BITS: u32 = 12;
 
@@ -91,29 +93,59 @@ impl<W: Words> Cpu<W> {
         (self.entries.columns / 2 * ROWS).next_multiple_of(Self::GROUP)
     }
 
-    fn block(&self, index: usize) -> &[i32] {
-        self.blocks[index].get_or_init(|| {
-            let (w, plane) = (self.words, self.plane_words());
-            let mut block = vec![0; self.moduli.len() * plane];
-            let mut sides = [self.zeros(self.depth()), self.zeros(self.depth())];
-            for first in (0..plane).step_by(Self::GROUP) {
-                for (side, number) in sides.iter_mut().enumerate() {
-                    let entry = |word: usize| self.entries.at(index * ROWS + word % ROWS, word / ROWS * 2 + side);
-                    self.encode_group(|lane| entry(first + lane), number);
-                }
-                w.enter(
-                    #[inline(always)]
-                    || {
-                        for (prime, plane) in block.chunks_exact_mut(plane).enumerate() {
-                            let line = zip(w, sides[0][prime / 2], sides[1][prime / 2], prime % 2 == 1);
-                            w.store(line[0], &mut plane[first..]);
-                            w.store(line[1], &mut plane[first + W::LANES..]);
-                        }
-                    },
-                );
+    fn convert(&self, index: usize) -> Vec<i32> {
+        let (w, plane) = (self.words, self.plane_words());
+        let mut block = vec![0; self.moduli.len() * plane];
+        let mut sides = [self.zeros(self.depth()), self.zeros(self.depth())];
+        for first in (0..plane).step_by(Self::GROUP) {
+            for (side, number) in sides.iter_mut().enumerate() {
+                let entry = |word: usize| self.entries.at(index * ROWS + word % ROWS, word / ROWS * 2 + side);
+                self.encode_group(|lane| entry(first + lane), number);
             }
-            block
-        })
+            w.enter(
+                #[inline(always)]
+                || {
+                    for (prime, plane) in block.chunks_exact_mut(plane).enumerate() {
+                        let line = zip(w, sides[0][prime / 2], sides[1][prime / 2], prime % 2 == 1);
+                        w.store(line[0], &mut plane[first..]);
+                        w.store(line[1], &mut plane[first + W::LANES..]);
+                    }
+                },
+            );
+        }
+        block
+    }
+
+    /// Fills in the rows of the blocks, of which the first has the index `first`.
+    fn multiply(&self, first: usize, blocks: &[&Vec<i32>], columns: &Numbers<W>, results: &mut Numbers<W>) {
+        let (w, depth, rows, pairs) = (self.words, self.depth(), self.entries.rows, self.entries.columns / 2);
+        let (groups, plane) = (columns.points.div_ceil(Self::GROUP), self.plane_words());
+        let mut panels = self.zeros(groups * pairs);
+        w.enter(
+            #[inline(always)]
+            || {
+                for (prime, modulus) in self.moduli.iter().enumerate() {
+                    let (line, high, moduli) = (prime / 2, prime % 2 == 1, [*modulus; ROWS]);
+                    for (packed, two) in panels.iter_mut().zip(columns.lines.chunks_exact(2 * depth)) {
+                        *packed = zip(w, two[line], two[depth + line], high);
+                    }
+                    for (index, block) in blocks.iter().enumerate() {
+                        let factors = block[prime * plane..][..pairs * ROWS].as_chunks().0;
+                        let next = blocks.get(index + 1).map_or(&[][..], |next| &next[prime * plane..][..plane]);
+                        let (mut ahead, top) = (next.chunks(plane.div_ceil(groups)), (first + index) * ROWS);
+                        for (group, panel) in panels.chunks_exact(pairs).enumerate() {
+                            let places = (top..rows.min(top + ROWS)).map(|row| (group * rows + row) * depth + line);
+                            places.clone().for_each(|place| prefetch(&results.lines[place..][..1]));
+                            let residues = tile(w, factors, panel, &moduli, ahead.next().unwrap_or_default());
+                            for (place, residues) in places.zip(residues) {
+                                let result = &mut results.lines[place];
+                                *result = if high { zip(w, *result, residues, false) } else { residues };
+                            }
+                        }
+                    }
+                }
+            },
+        );
     }
 }
 
@@ -121,7 +153,7 @@ impl<W: Words> Residues for Cpu<W> {
     type Numbers = Numbers<W>;
 
     fn prepare(&self) {
-        (0..self.blocks.len()).into_par_iter().for_each(|index| _ = self.block(index));
+        self.blocks.par_iter().enumerate().for_each(|(index, block)| _ = block.get_or_init(|| self.convert(index)));
     }
 
     fn pass_points(&self, points: usize) -> usize {
@@ -172,37 +204,16 @@ impl<W: Words> Residues for Cpu<W> {
     }
 
     fn times_matrix(&self, columns: &Numbers<W>) -> Result<Numbers<W>> {
-        let (w, depth, rows, pairs) = (self.words, self.depth(), self.entries.rows, self.entries.columns / 2);
-        let mut results = self.numbers(columns.points, rows);
-        let groups = columns.points.div_ceil(Self::GROUP);
-        let mut panels = self.zeros(groups * pairs);
-        let (blocks, plane) = (Vec::from_iter((0..self.blocks.len()).map(|i| self.block(i))), self.plane_words());
-        w.enter(
-            #[inline(always)]
-            || {
-                for (prime, modulus) in self.moduli.iter().enumerate() {
-                    let (line, high, moduli) = (prime / 2, prime % 2 == 1, [*modulus; ROWS]);
-                    for (packed, two) in panels.iter_mut().zip(columns.lines.chunks_exact(2 * depth)) {
-                        *packed = zip(w, two[line], two[depth + line], high);
-                    }
-                    for (index, block) in blocks.iter().enumerate() {
-                        let factors = block[prime * plane..][..pairs * ROWS].as_chunks().0;
-                        let next = blocks.get(index + 1).map_or(&[][..], |next| &next[prime * plane..][..plane]);
-                        let mut ahead = next.chunks(plane.div_ceil(groups));
-                        for (group, panel) in panels.chunks_exact(pairs).enumerate() {
-                            let rows_here = index * ROWS..rows.min((index + 1) * ROWS);
-                            let place = |row: usize| (group * rows + row) * depth + line;
-                            rows_here.clone().for_each(|row| prefetch(&results.lines[place(row)..][..1]));
-                            let residues = tile(w, factors, panel, &moduli, ahead.next().unwrap_or_default());
-                            for (row, residues) in rows_here.zip(residues) {
-                                let result = &mut results.lines[place(row)];
-                                *result = if high { zip(w, *result, residues, false) } else { residues };
-                            }
-                        }
-                    }
-                }
-            },
-        );
+        let mut results = self.numbers(columns.points, self.entries.rows);
+        if let Some(blocks) = self.blocks.iter().map(OnceLock::get).collect::<Option<Vec<_>>>() {
+            self.multiply(0, &blocks, columns, &mut results);
+            return Ok(results);
+        }
+        for first in (0..self.blocks.len()).step_by(PASSING_BLOCKS) {
+            let indices = first..self.blocks.len().min(first + PASSING_BLOCKS);
+            let blocks: Vec<Vec<i32>> = indices.into_par_iter().map(|index| self.convert(index)).collect();
+            self.multiply(first, &Vec::from_iter(&blocks), columns, &mut results);
+        }
         Ok(results)
     }
 

@@ -14,6 +14,7 @@ mod words;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use num_bigint::BigUint;
 use rayon::prelude::*;
@@ -72,7 +73,7 @@ pub(crate) trait Residues: Send + Sync {
     /// A list of numbers for each point.
     type Numbers;
 
-    /// Does what is left of converting the matrix, on all threads.
+    /// Converts the matrix and keeps it, if that has not been done. Until then each product converts it in passing.
     fn prepare(&self) {}
     /// How many of so many points should be worked on together.
     fn pass_points(&self, points: usize) -> usize;
@@ -111,7 +112,10 @@ impl<R: Residues> Algorithms for R {
     }
 
     fn secret_product(&self, matrix: &Matrix, columns: &[u8]) -> Result<Vec<i16>> {
-        self.prepare();
+        // A voter's one ballot needs no memory for the residues.
+        if matrix.used.swap(true, Ordering::Relaxed) {
+            self.prepare();
+        }
         self.download(&self.times_matrix(&self.encode(columns, matrix.columns())?)?)
     }
 }
@@ -142,6 +146,7 @@ pub struct Matrix {
     low: usize,
     rows: usize,
     on_gpu: bool,
+    used: AtomicBool,
     device: Box<dyn Algorithms>,
 }
 
@@ -163,7 +168,15 @@ impl Matrix {
             Processor::Gpu(gpu) => Box::new(gpu.matrix(&basis, &entries)?),
             Processor::Cpu(isa) => on_cpu(*isa, &basis, entries),
         };
-        Ok(Self { basis, variables, low, rows, on_gpu: matches!(processor, Processor::Gpu(_)), device })
+        Ok(Self {
+            basis,
+            variables,
+            low,
+            rows,
+            on_gpu: matches!(processor, Processor::Gpu(_)),
+            used: false.into(),
+            device,
+        })
     }
 
     pub fn rows(&self) -> usize {

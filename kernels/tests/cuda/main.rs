@@ -15,6 +15,6 @@ mod cost;
 mod curve_cost;
 mod curves;
 mod devices;
-mod secret;
 mod matrix;
+mod secret;
 mod sums;

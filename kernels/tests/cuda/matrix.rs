@@ -103,7 +103,10 @@ fn secret_columns_give_the_exact_product() {
         let coefficients = numbers.draw(20_000, operands);
         let matrix = Matrix::new(&Processor::Cpu(isa), &numbers.p, Arc::new(numbers.bytes(&coefficients))).unwrap();
         let columns = numbers.draw(2 * matrix.columns(), operands);
-        let (product, width) = matrix.secret_product(&numbers.bytes(&columns).into()).unwrap();
+        // The matrix is converted in passing the first time, and kept the second.
+        let [(product, width), (again, _)] =
+            [0; 2].map(|_| matrix.secret_product(&numbers.bytes(&columns).into()).unwrap());
+        assert!(product.expose() == again.expose());
         let dot = |row: &[BigUint], column: &[BigUint]| row.iter().zip(column).map(|(a, b)| a * b).sum::<BigUint>();
         let rows = |column| coefficients.chunks(matrix.columns()).map(move |row| dot(row, column));
         let expected = columns.chunks(matrix.columns()).flat_map(rows).map(|sum| sum % &numbers.p);
