@@ -23,7 +23,7 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "curves": curves.run,
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
     "verificatum": verificatum.run,
-    "everlasting": partial(everlasting.run, "everlasting-1024", everlasting.ROLLS),
+    "everlasting": everlasting.run,
     "driver": driver.run,
 }
 PLOTS: dict[str, Plot] = {"everlasting": everlasting.plot}

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+CPU = "CPU time"
 ROLLS = (10, 100, 1_000, 10_000, 100_000, 1_000_000)
-BALLOTS = 200
 # By roll: seconds to cast and to verify one ballot (Table 7), and hours to verify one of each voter (Table 6). Java on
 # one thread of a Core i7 at 2.7 GHz.
 PAPER = {
@@ -34,50 +34,44 @@ def _timed(work: Callable[[], T], clock: Callable[[], float]) -> tuple[T, float]
     return work(), clock() - start
 
 
-def run(group: everlasting.Level, rolls: Sequence[int], setup: Setup) -> Iterator[Row]:
+def run(setup: Setup) -> Iterator[Row]:
     """A small count leaves out the rolls of more than a thousand times as many voters."""
-    for roll in rolls:
+    for roll in ROLLS:
         if setup.count is None or roll <= 1000 * setup.count:
             with tempfile.TemporaryDirectory(prefix="proofmill-bench-") as folder:
-                yield from _measure(group, roll, Path(folder), setup)
+                yield from _measure(roll, Path(folder), setup)
 
 
-def _measure(group: everlasting.Level, roll: int, folder: Path, setup: Setup) -> Iterator[Row]:
-    board, bare, credential, count = (
-        folder / "board.arrow",
-        folder / "bare.arrow",
-        folder / "voter",
-        setup.size(BALLOTS),
-    )
-    proofmill.generate(
-        "everlasting", board, count=count, group=group, roll=roll, credential=str(credential), **setup.best
-    )
-    everlasting.collect(board, bare, keep=False, close=True)
-    cast = _timed(lambda: everlasting.Election(bare, threads=1).cast(credential, "option-1"), time.process_time)[1]
-    paper: Sequence[float | None] = PAPER[roll] if group == "everlasting-1024" and roll in PAPER else [None] * 3
+def _measure(roll: int, folder: Path, setup: Setup) -> Iterator[Row]:
+    board, single, credential = folder / "board.arrow", folder / "single.arrow", str(folder / "credential")
+    count = 1 + setup.size(1000 if roll == ROLLS[-1] else 200)
+    shape: dict[str, Any] = {"roll": roll, "credential": credential}
+    proofmill.generate("everlasting", board, count=count, group="everlasting-1024", **shape | setup.best)
+    election = everlasting.Election(board, threads=1)
+    ballot, cast = _timed(partial(election.cast, credential, "option-1"), time.process_time)
+    del election
+    everlasting.collect(board, single, [ballot], keep=False, close=True)
+    paper: Sequence[float | None] = PAPER.get(roll, [None] * 3)
 
-    ways: list[dict[str, Any]] = [setup.cpu | {"threads": 1}]
-    ways += [setup.best] * setup.has_gpu + [setup.best | {"ray": setup.ray}] * bool(setup.ray)
-    for options in ways:
-        on_one_core = options is ways[0]
-        clock = time.process_time if on_one_core else time.perf_counter
+    for options in [setup.cpu] + [setup.best] * setup.has_gpu + [setup.best | {"ray": setup.ray}] * bool(setup.ray):
+        on = "Ray" if "ray" in options else "GPU" if options["backend"] == "cuda" else CPU
+        clock = time.process_time if on == CPU else time.perf_counter
         verify = partial(proofmill.verify, allow_weak_group=True, **options)
-        (empty, once), (report, whole) = (_timed(partial(verify, path), clock) for path in (bare, board))
-        # This still has the tables and the matrix's conversion in it, which a larger count spreads thinner.
-        each, yardstick = max(whole - once, 0) / count, on_one_core and pow_seconds()
+        (first, once), (report, whole) = (_timed(partial(verify, path), clock) for path in (single, board))
+        each, yardstick = max(whole - once, 0) / (count - 1), on == CPU and pow_seconds()
         yield {
             "roll": roll,
-            "on": "one core" if on_one_core else "Ray" if "ray" in options else report.backend,
+            "on": on,
             "ballots": count,
-            "cast_s": cast if on_one_core else None,
+            "cast_s": cast if on == CPU else None,
             "paper_cast_s": paper[0],
-            "check_roll_s": once,
+            "roll_and_first_s": once,
             "verify_ms": 1e3 * each,
             "pows": each / yardstick if yardstick else None,
             "paper_verify_ms": paper[1] and 1e3 * paper[1],
-            "all_hours_extrapolated": (once + roll * each) / 3600,
+            "all_hours_extrapolated": (once + (roll - 1) * each) / 3600,
             "paper_all_hours": paper[2],
-            "right": bool(empty and report) and report.counts["ballots"] == count,
+            "right": bool(first and report) and report.counts["ballots"] == count,
         }
 
 
@@ -89,7 +83,7 @@ def plot(rows: Sequence[Row], figure: "Figure") -> None:
     ]
     for axes, (title, unit, ours, theirs) in zip(figure.subplots(1, len(panels)), panels, strict=True):
         lines = [(f"Proofmill, {way}", way, ours) for way in dict.fromkeys(row["on"] for row in rows)]
-        for label, way, column in [*lines, ("the paper", "one core", theirs)]:
+        for label, way, column in [*lines, ("the paper", CPU, theirs)]:
             if points := [(row["roll"], row[column]) for row in rows if row["on"] == way and row[column]]:
                 axes.loglog(*zip(*points, strict=True), marker="o", label=label)
         axes.set(title=title, xlabel="voters on the roll", ylabel=unit)

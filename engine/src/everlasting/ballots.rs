@@ -108,7 +108,7 @@ impl Stage for BallotStage {
     type Partial = (Findings, Vec<Entry>);
 
     fn shard_bytes(&self) -> u64 {
-        256 << 20
+        128 << 20
     }
 
     fn items((_, entries): &Self::Partial) -> Option<usize> {
