@@ -177,6 +177,27 @@ def test_half_a_record_and_two_records_are_refused(mix, election):
         shutil.rmtree(mix / "other")
 
 
+@pytest.mark.parametrize("name", ["PoSCommitment01.bt", "PoSReply01.bt", "Ciphertexts01.bt", "DecrFactReply02.bt"])
+def test_a_missing_file_is_no_accusation(name, mix):
+    (mix / "nizkp/proofs" / name).unlink()
+    with pytest.raises(proofmill.InputError, match=f"{name}: the record has no such file"):
+        proofmill.verify(mix)
+
+
+def test_a_modular_group_is_named_or_spelled_out(tmp_path):
+    proofmill.generate("verificatum", tmp_path / "named", count=1, group="rfc3526-2048")
+    assert proofmill.verify(tmp_path / "named").result["group"] == "rfc3526-2048"
+    assert f"p = {SAFE:x}, q = {SAFE // 2:x}, g = 4" in proofmill.verify(MixNet().write(tmp_path / "a")).result["group"]
+
+
+def test_a_shuffle_that_would_not_count_or_not_hide_is_refused(mix, tmp_path):
+    assert "threshold is above 1" in refusal("mix", "verificatum", *inputs_of(mix), tmp_path / "out")
+    edit(mix / "protInfo.xml", lambda xml: xml.replace(b"<thres>2", b"<thres>1"))
+    assert "10 ciphertexts shuffled" in run("mix", "verificatum", *inputs_of(mix), tmp_path / "out").stdout
+    edit(mix / "protInfo.xml", lambda xml: xml.replace(b"<statdist>100", b"<statdist>20"))
+    assert "<statdist> is below 100" in refusal("mix", "verificatum", *inputs_of(mix), tmp_path / "other")
+
+
 def test_short_challenges_do_not_convince(tmp_path):
     proofmill.generate("verificatum", given := tmp_path / "given", count=3)
     edit(given / "protInfo.xml", lambda xml: xml.replace(b"<ebitlenro>256", b"<ebitlenro>64"))

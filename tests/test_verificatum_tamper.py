@@ -2,6 +2,7 @@
 
 import copy
 
+import pyarrow.parquet
 import pytest
 
 import proofmill
@@ -153,6 +154,26 @@ def test_a_plaintext_that_is_no_element_is_not_taken_for_the_identity(tmp_path):
     assert failures(net.write(tmp_path, (), (1,))) == {("decryption.plaintexts", "plaintexts / row 2")}
 
 
+def test_a_mix_publishes_no_other_list_than_the_proven_one(tmp_path):
+    def publish(party):
+        return changing({"files": lambda it: it | {"ShuffledCiphertexts.bt": it[f"proofs/Ciphertexts0{party}.bt"]}})
+
+    for party, expected in (2, set()), (1, {("output", "ShuffledCiphertexts.bt")}):
+        assert failures(MixNet(parties=2, cheat=publish(party)).write(tmp_path / str(party), (1, 2), (1,))) == expected
+
+
+def test_plaintexts_beside_a_mere_shuffle_are_called_unproven(tmp_path):
+    net = MixNet(cheat=changing({"files": lambda it: it | {"Plaintexts.bt": b"", "proofs/copy.bt": b""}}))
+    assert "Plaintexts.bt is no part of a proof of shuffling" in proofmill.verify(net.write(tmp_path)).warnings[0]
+
+
+def test_no_member_of_a_cheating_quorum_is_called_valid(tmp_path):
+    net = MixNet(parties=3, threshold=2, cheat=changing({("factors 2", 0, 0): MOVE}))
+    record, table = net.write(tmp_path / "record", (1, 2, 3), (1, 2)), tmp_path / "verdicts.parquet"
+    proofmill.verify(record, allow_weak_group=True, verdicts=table)
+    assert pyarrow.parquet.read_table(table)["verdict"].to_pylist() == ["incomplete", "incomplete", "valid"]
+
+
 def test_quorum_whose_coefficients_are_not_integers(tmp_path):
     odd = range(1, 16, 2)
     assert failures(MixNet(rows=2, parties=15, threshold=8).write(tmp_path, odd, odd)) == set()
@@ -162,13 +183,14 @@ def test_quorum_whose_coefficients_are_not_integers(tmp_path):
 def test_cheats_are_found_in_a_large_batch(p, tmp_path):
     # Where the cofactor is large, 4 is a square outside the group.
     outsider = -1 if p == SAFE else 4
-    changes = {(name, row): lambda x: x * outsider % p for name in ("B' 1", "u 1") for row in (7, 1500)}
+    outside = [("u", 7), ("B'", 7), ("B'", 1500), ("B", 300)]
+    changes = {(f"{name} 1", row): lambda x: x * outsider % p for name, row in outside}
     changes |= {("k_B 1", 0): plus(1), ("k_B 1", 900): plus(-1), ("k_B 1", 1999): plus(1)}
     folder = MixNet(rows=2000, p=p, cheat=changing(changes)).write(tmp_path)
-    expected = [("members", row) for row in (7, 7, 1500, 1500)] + [("shuffle.B", row) for row in (0, 900, 1999)]
+    expected = [("members", row) for _, row in outside] + [("shuffle.B", row) for row in (0, 900, 1999)]
     for exact in False, True:
         found = proofmill.verify(folder, allow_weak_group=True, exact=exact).failures
-        assert sorted((it.check, int(it.item.split()[-1])) for it in found) == expected
+        assert sorted((it.check, int(it.item.split()[-1])) for it in found) == sorted(expected)
 
 
 def test_a_small_group_convinces_only_if_allowed(tmp_path):

@@ -53,6 +53,12 @@ pub fn named(name: &str) -> Result<Group> {
     Curve::from_name(name).map(Group::curve).or_else(modular).ok_or_else(unknown)
 }
 
+/// The name of a group of RFC 3526.
+pub fn rfc3526_name(p: &BigUint, g: &BigUint) -> Option<String> {
+    let bits = RFC_3526.into_iter().find(|&it| rfc3526_prime(it) == *p && *g == 2u8.into())?.0;
+    Some(format!("rfc3526-{bits}"))
+}
+
 /// The group of prime order q that g generates modulo the prime p, or why there is none.
 pub fn modular(p: BigUint, q: BigUint, g: BigUint) -> std::result::Result<Group, String> {
     let group = Group::modp(p, q, g).map_err(|error| error.to_string())?;

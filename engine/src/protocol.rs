@@ -104,7 +104,7 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
     if recipe.count == 0 || recipe.faults > recipe.count {
         return Err(Error::Usage("the count must be at least 1, and cover the faults".to_owned()));
     }
-    (protocol.generate)(recipe, out, options, monitor)
+    options.on_own_threads(|| (protocol.generate)(recipe, out, options, monitor))
 }
 
 fn open(path: &Path, monitor: &Monitor) -> Result<Source> {

@@ -23,6 +23,10 @@ pub enum Request {
 impl Request {
     /// The result is an object with a list `warnings`.
     pub fn run(self, session: &Session) -> Result<Value> {
+        session.options().on_own_threads(|| self.dispatch(session))
+    }
+
+    fn dispatch(self, session: &Session) -> Result<Value> {
         match self {
             Request::Verify { path } => to_value(crate::verify(&path, session)?),
             Request::Verificatum(order) => to_value(order.run(session)?),

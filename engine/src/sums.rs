@@ -148,11 +148,6 @@ pub fn load(kernels: &Kernels, method: Method, elements: &[u8], are_members: boo
     Ok((column, outsiders))
 }
 
-/// The product of all of a column's rows.
-pub fn product(kernels: &Kernels, column: &Column) -> Result<Column> {
-    Ok(kernels.products(&[column], &Layout::from_iter([rows_of(0, column)]))?)
-}
-
 #[derive(Serialize, Deserialize)]
 struct Block<'a> {
     sum: usize,
@@ -195,16 +190,20 @@ impl Stage for Summing {
         let run = |block: Block| {
             let (column, outsiders) = load(kernels, worker.method(), &block.elements, block.are_members)?;
             let mut total = Total { power: group.identity(), product: group.identity() };
+            // A secret power of g goes in on the device and comes out on the host, so no fixed answer is right.
+            let plant = (secret_numbers(1)?[0] as u64).to_be_bytes();
+            let unplant = group.power(&inverse, &number(&plant));
             if let (Some(exponents), []) = (&block.exponents, &outsiders[..]) {
-                // A secret power of g goes in on the device and comes out on the host, so no fixed answer is right.
-                let plant = (secret_numbers(1)?[0] as u64).to_be_bytes();
                 let bases = Vec::from_iter(rows_of(0, &column).chain([Row::new(1, 1)]));
                 let exponents = Exponents::from_be_bytes(exponents.width.max(8), exponents.iter().chain([&plant[..]]));
                 let power = kernels.encode(&kernels.multi_power(&[&column, &known], &bases, &exponents)?)?;
-                total.power = group.multiply(&power, &group.power(&inverse, &number(&plant)));
+                total.power = group.multiply(&power, &unplant);
             }
             if block.with_product {
-                total.product = kernels.encode(&product(kernels, &column)?)?;
+                let planted = kernels.decode(&group.power(&g, &number(&plant)))?.0;
+                let factors = Layout::from_iter([rows_of(0, &column).chain([Row::new(1, 0)])]);
+                total.product =
+                    group.multiply(&kernels.encode(&kernels.products(&[&column, &planted], &factors)?)?, &unplant);
             }
             let total = outsiders.is_empty().then_some(total);
             let outsiders = outsiders.into_iter().map(|row| block.first + row).collect();

@@ -1,12 +1,17 @@
 //! Encryption of a job's messages, so that a cluster's object store and spill files hold no secret.
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
+use proofmill_kernels::secret::Secrecy;
 
 use crate::{Error, Result};
 
 /// AES-256-GCM under a key that one job's driver and workers share. Without a key, messages pass as they are.
 #[derive(Default)]
-pub struct Seal(Option<RandomizedNonceKey>);
+pub struct Seal {
+    key: Option<RandomizedNonceKey>,
+    /// What is opened may be a secret before anything knows its type.
+    _secrecy: Option<Secrecy>,
+}
 
 fn broken<E>(_: E) -> Error {
     Error::Internal("a message between driver and worker does not have the job's seal".to_owned())
@@ -14,16 +19,17 @@ fn broken<E>(_: E) -> Error {
 
 impl Seal {
     pub fn new(key: Option<&[u8]>) -> Result<Self> {
-        key.map(|key| RandomizedNonceKey::new(&AES_256_GCM, key)).transpose().map(Self).map_err(broken)
+        let key = key.map(|key| RandomizedNonceKey::new(&AES_256_GCM, key)).transpose().map_err(broken)?;
+        Ok(Self { _secrecy: key.is_some().then(Secrecy::begin), key })
     }
 
     pub(super) fn has_key(&self) -> bool {
-        self.0.is_some()
+        self.key.is_some()
     }
 
     /// The ciphertext, the tag and the nonce.
     pub(super) fn close(&self, mut message: Vec<u8>) -> Result<Vec<u8>> {
-        if let Some(key) = &self.0 {
+        if let Some(key) = &self.key {
             let nonce = key.seal_in_place_append_tag(Aad::empty(), &mut message).map_err(broken)?;
             message.extend(nonce.as_ref());
         }
@@ -31,7 +37,7 @@ impl Seal {
     }
 
     pub(super) fn open<'a>(&self, message: &'a [u8]) -> Result<std::borrow::Cow<'a, [u8]>> {
-        let Some(key) = &self.0 else { return Ok(message.into()) };
+        let Some(key) = &self.key else { return Ok(message.into()) };
         let (sealed, nonce) = message.split_last_chunk::<NONCE_LEN>().ok_or_else(|| broken(()))?;
         let mut sealed = sealed.to_vec();
         let length = key.open_in_place(Nonce::from(nonce), Aad::empty(), &mut sealed).map_err(broken)?.len();

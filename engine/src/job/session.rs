@@ -37,6 +37,13 @@ pub struct Options {
     pub shard_bytes: Option<u64>,
 }
 
+impl Options {
+    /// Runs a job so that its parallel work between stages also keeps to the number of threads.
+    pub(crate) fn on_own_threads<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        thread_pool(self)?.install(job)
+    }
+}
+
 /// Who did the work, and how long it took.
 #[derive(Debug, Clone, Default)]
 pub struct Work {

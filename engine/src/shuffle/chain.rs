@@ -230,9 +230,11 @@ impl Rows<'_> {
             (left, 0) => (self.v * left + &offset) % q,
             (left, right) => (self.v * left + &offset - k_e.get(link) * right) % q,
         };
-        let exponents: Vec<BigUint> = links.clone().into_par_iter().map(exponent).collect();
+        // A link that no row uses may be outside the group, where the offset would not cancel.
+        let used = Vec::from_iter(links.clone().filter(|link| weights[link - links.start..][..2] != [0, 0]));
+        let exponents: Vec<BigUint> = used.par_iter().map(|&link| exponent(link)).collect();
         let exponents = Exponents::of((offset_bits + 1).min(q.bits() as usize), &exponents);
-        let bases = Vec::from_iter(links.map(|link| Row::new(0, link)));
+        let bases = Vec::from_iter(used.iter().map(|&link| Row::new(0, link)));
         let chain = kernels.power_planes(&self.sources, &bases, &exponents)?;
         let product = kernels.products(&self.sources, &Layout::from_iter([bases]))?;
         let (bases, exponents) = plant.among(rows.iter().map(|&i| (Row::new(1, i), t[i])));

@@ -55,6 +55,7 @@ pub fn verify(
         equations.push((checks.f, name, answer, group.inverse(key), powers(List::Input(j), List::Output(j))));
     }
     let findings = equations.into_par_iter().map(|(check, name, Answer { commitment, reply }, base, known)| {
+        session.monitor().check_stop()?;
         let mut findings = Findings::default();
         let decodes = group.decodes(commitment);
         let holds = known.filter(|_| decodes && reply < q).map(|(x, y)| {
@@ -65,9 +66,9 @@ pub fn verify(
         findings.judge(checks.members, is_member, || (prover, format!("the commitment of {name} is not in the group")));
         findings.judge(checks.range, reply < q, || (prover, format!("the reply of {name} is not below q")));
         findings.judge(check, holds.filter(|_| is_member), || (prover, format!("equation {name} does not hold")));
-        findings
+        Result::Ok(findings)
     });
-    judge.add(findings.reduce(Findings::default, Findings::merge))?;
+    judge.add(findings.try_reduce(Findings::default, |a, b| Ok(a.merge(b)))?)?;
 
     let outputs_are_members = (0..claim.columns.len()).all(|j| total(List::Output(j)).is_some());
     Ok(Ruling { holds: judge.holds, outputs: if outputs_are_members { Inputs::Members } else { Inputs::Tainted } })

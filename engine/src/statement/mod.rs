@@ -8,7 +8,7 @@ mod batch;
 mod blame;
 mod exact;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::ops::Range;
 

@@ -166,11 +166,11 @@ fn blame_costs_a_bounded_multiple() {
 }
 
 /// Answers with identities in the calls whose numbers are in a range.
-struct Sabotaged {
-    inner: Box<dyn Arithmetic>,
-    identity: Vec<u8>,
-    calls: Arc<AtomicUsize>,
-    dead: Range<usize>,
+pub(crate) struct Sabotaged {
+    pub inner: Box<dyn Arithmetic>,
+    pub identity: Vec<u8>,
+    pub calls: Arc<AtomicUsize>,
+    pub dead: Range<usize>,
 }
 
 impl Arithmetic for Sabotaged {

@@ -1,6 +1,6 @@
 //! The audit of a directory: from the input along the parties' shuffles, to the published output or its decryption.
 
-use proofmill_formats::source::{File, Files, Source};
+use proofmill_formats::source::{Files, Source};
 use proofmill_formats::verificatum::{Directory, MAX_WIDTH, Tree, is_part};
 use serde_json::json;
 
@@ -23,7 +23,7 @@ const CAPACITY_FILE: &str = "proofs/maxciph";
 const LIMITS: [&str; 4] = [
     "That the input is the ballot box, or the key the election's. The proof alone does not tie them to a ballot box: \
      compare the key and the input's digest with the official ones.",
-    "That the group, the parties, the threshold and the widths are the agreed ones: no hash covers the last three.",
+    "That the group, the type, the parties, the threshold and the widths are the agreed ones. Only the group is hashed.",
     "That any party kept its permutation or its key secret, or that the files are by the party whose number they have.",
     "That the inputs are well formed, distinct or known to their senders.",
 ];
@@ -45,9 +45,10 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     let capacity = directory.get(CAPACITY_FILE).filter(|_| shuffles).map(|_| directory.number(CAPACITY_FILE, MAX_ROWS));
     let capacity = capacity.transpose()?;
 
+    let publishes_a_list = shuffles && (!decrypts || directory.get(OUTPUT_FILE).is_some());
     let applies = |check: &&Check| match check.key {
         KEEP => capacity.is_some(),
-        OUTPUT => !decrypts,
+        OUTPUT => publishes_a_list,
         key if (A..=THRESHOLD).contains(&key) => shuffles,
         key => decrypts || key < A,
     };
@@ -60,12 +61,8 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
             .map(|(name, count)| (name, count as u64)),
     );
     let (output, stray) = if decrypts { (PLAINTEXT_FILE, OUTPUT_FILE) } else { (OUTPUT_FILE, PLAINTEXT_FILE) };
-    // A mix-net leaves its shuffled list beside the plaintexts.
-    let is_a_copy = |file: File| {
-        directory.files().any(|(path, other)| path.starts_with("proofs/") && other.sha256() == file.sha256())
-    };
-    if directory.get(stray).is_some_and(|file| !(shuffles && is_a_copy(file))) {
-        audit.warnings.push(format!("{stray} is no part of a proof of {kind}, and was not compared with anything."));
+    if directory.get(stray).is_some() && !(shuffles && decrypts) {
+        audit.warnings.push(format!("{stray} is no part of a proof of {kind}, and is NOT proven."));
     }
     audit.result = json!({
         "type": kind,
@@ -95,13 +92,16 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
         if shuffles {
             list = follow_shuffles(&court, &key, capacity, list)?;
         }
-        match (decrypts, list) {
-            (false, list) => check_output(&court, list.map(|(list, _)| list))?,
-            (true, None) => decryption::give_up(&court)?,
-            (true, Some((list, inputs))) => {
+        if publishes_a_list {
+            check_output(&court, list.as_ref().map(|(list, _)| list))?;
+        }
+        match list.filter(|_| decrypts) {
+            Some((list, inputs)) => {
                 let quorum = decryption::verify(&court, &key, &list, inputs)?;
                 quorum.into_iter().flatten().for_each(|party| tell(&court, party, "is among those who decrypted"));
             }
+            None if decrypts => decryption::give_up(&court)?,
+            None => {}
         }
         court.audit().finish(FORMAT..=PLAINTEXTS);
         Ok(())
@@ -191,10 +191,10 @@ fn follow_shuffles<'f>(
     Ok(list)
 }
 
-fn check_output(court: &Court, proven: Option<Tree>) -> Result<()> {
+fn check_output(court: &Court, proven: Option<&Tree>) -> Result<()> {
     let published = court.directory.require(OUTPUT_FILE)?;
-    let same = proven.as_ref().map(|proven| proven.file().sha256() == published.sha256());
-    if let (Some(false), Some(proven)) = (same, &proven) {
+    let same = proven.map(|proven| proven.file().sha256() == published.sha256());
+    if let (Some(false), Some(proven)) = (same, proven) {
         // One that is cut short is refused here, and is no accusation.
         drop(Tree::open(published, &court.setting.ciphertexts(court.rows), court.setting.codec)?);
         let reason = format!("it differs from {}, the list that was proven", court.directory.name(proven.file()));

@@ -74,7 +74,12 @@ pub fn verify(court: &Court, key: &Key, list: &Tree, inputs: Inputs) -> Result<O
         _ => format!("parties {}", quorum.iter().join(", ")).into(),
     };
     let used = Vec::from_iter(quorum.iter().map(|party| &shares[party - 1]));
-    court.add(check_equations(court, key, (&used, &coefficients), (&totals, &v), &item))?;
+    let mut findings = check_equations(court, key, (&used, &coefficients), (&totals, &v), &item);
+    if !findings.all_passed() && quorum.len() > 1 {
+        // Any of them may be the cheat.
+        quorum.iter().for_each(|&party| findings.pass_if(FACTORS, false, || party_item(party)));
+    }
+    court.add(findings)?;
     let factors = Vec::from_iter(used.iter().map(|share| &share.factors));
     plaintexts::check(court, list, (&factors, coefficients), &plaintexts)?;
     Ok(Some(quorum.clone()))

@@ -10,6 +10,8 @@ mod oracle;
 mod party;
 mod plaintexts;
 mod setting;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::path::Path;

@@ -43,9 +43,13 @@ pub struct Party<'c, 'f> {
 }
 
 /// Whether the party took part. `precomputed` says which proofs the directory has.
+///
+/// Half a proof counts, and is then refused as incomplete. Skipping it would put the blame on the next party.
 pub fn has_shuffled(court: &Court, number: usize, precomputed: bool) -> bool {
-    let kind = if precomputed { Kind::Ciphertexts } else { Kind::Whole };
-    court.directory.get(&numbered(&format!("{}Commitment", kind.name()), number)).is_some()
+    let name = if precomputed { Kind::Ciphertexts } else { Kind::Whole }.name();
+    ["Commitment", "Reply"]
+        .iter()
+        .any(|part| court.directory.get(&numbered(&format!("{name}{part}"), number)).is_some())
 }
 
 impl<'f> Party<'_, 'f> {

@@ -62,7 +62,7 @@ impl<'a> Setting<'a> {
     pub fn weakness(&self) -> Option<String> {
         let shortest = self.info.batching_bits.min(self.info.challenge_bits);
         match () {
-            () if self.group.is_weak() => Some(format!("The group is too small: {}.", self.group_name())),
+            () if self.group.is_weak() => Some("The group is too small.".to_owned()),
             () if shortest < STANDARD_BITS => {
                 Some(format!("A challenge has only {shortest} bits, not {STANDARD_BITS}."))
             }
@@ -70,11 +70,12 @@ impl<'a> Setting<'a> {
         }
     }
 
+    /// In full, so that no other group reads the same.
     pub fn group_name(&self) -> String {
-        let (p, q) = (self.group.modulus().bits(), self.group.order().bits());
         match &self.info.group {
             GroupName::Curve(name) => name.clone(),
-            GroupName::Modular { .. } => format!("a modulus of {p} bits, with an order of {q}"),
+            GroupName::Modular { p, q, g } => groups::rfc3526_name(p, g)
+                .unwrap_or_else(|| format!("{} bits: p = {p:x}, q = {q:x}, g = {g:x}", p.bits())),
         }
     }
 
