@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill_bench import audits, curves, driver, everlasting, kernels, verificatum, yardstick
+from proofmill_bench import audits, curves, driver, everlasting, kernels, secret, verificatum, yardstick
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.plots import Plot, draw, prepare
 from proofmill_bench.tables import table
@@ -21,6 +21,8 @@ __all__ = ["main"]
 CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "kernels": kernels.run,
     "curves": curves.run,
+    "secret": secret.run,
+    "timing": secret.timing,
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
     "verificatum": verificatum.run,
     "everlasting": everlasting.run,

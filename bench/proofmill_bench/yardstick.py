@@ -8,7 +8,7 @@ import time
 ROUNDS, CALLS = 15, 10
 
 
-def pow_seconds(bits: int = 4096) -> float | None:
+def pow_seconds(bits: int = 4096, exponent_bits: int = 256, calls: int = CALLS) -> float | None:
     """The median CPU time of one exponentiation, or None without gmpy2."""
     if importlib.util.find_spec("gmpy2") is None:
         return None
@@ -18,10 +18,11 @@ def pow_seconds(bits: int = 4096) -> float | None:
     modulus = gmpy2.mpz(rng.getrandbits(bits) | 1 << bits - 1 | 1)
 
     def round_seconds() -> float:
-        operands = [(gmpy2.mpz(rng.getrandbits(bits - 1)), rng.getrandbits(256) | 1 << 255) for _ in range(CALLS)]
+        exponents = [rng.getrandbits(exponent_bits) | 1 << exponent_bits - 1 for _ in range(calls)]
+        operands = [(gmpy2.mpz(rng.getrandbits(bits - 1)), exponent) for exponent in exponents]
         start = time.thread_time()
         for base, exponent in operands:
             gmpy2.powmod(base, exponent, modulus)
-        return (time.thread_time() - start) / CALLS
+        return (time.thread_time() - start) / calls
 
     return statistics.median(round_seconds() for _ in range(ROUNDS))

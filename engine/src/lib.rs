@@ -16,6 +16,7 @@ mod primes;
 mod protocol;
 pub mod report;
 mod request;
+mod secret_benchmark;
 pub mod secret_powers;
 pub mod shuffle;
 mod spool;

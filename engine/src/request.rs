@@ -16,6 +16,7 @@ pub enum Request {
         #[serde(deserialize_with = "path")]
         path: PathBuf,
     },
+    TimeSecrets(crate::secret_benchmark::Order),
     Verificatum(crate::verificatum::Order),
     Mix(crate::mix::Request),
 }
@@ -29,6 +30,7 @@ impl Request {
     fn dispatch(self, session: &Session) -> Result<Value> {
         match self {
             Request::Verify { path } => to_value(crate::verify(&path, session)?),
+            Request::TimeSecrets(order) => order.run(session),
             Request::Verificatum(order) => to_value(order.run(session)?),
             Request::Mix(request) => to_value(request.run(session)?),
         }

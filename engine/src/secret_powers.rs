@@ -11,7 +11,7 @@ use crate::job::{Decoder, Session, Shard, Stage, Task, Worker};
 
 pub(crate) const STAGES: &[Decoder] = &[Task::decoder::<Powers>];
 
-/// The elements in a piece of work, as bytes. A piece takes from a fraction of a second to a few seconds of one core.
+/// The bytes of elements in a piece of work: enough that what a call costs on no rows is a few hundredths of it.
 const PIECE_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -135,8 +135,12 @@ pub fn multi_powers(session: &Session, group: &Group, bases: &[u8], exponents: &
         parts(k, 4 * most / columns.len()).map(move |rows| (block * k + rows.start, rows, columns.clone()))
     };
     let piece = |(place, rows, columns): (usize, Range<usize>, Range<usize>)| {
-        let exponents =
-            Secrets::concat(rows.map(|row| exponents.slice(row * n + columns.start..row * n + columns.end)));
+        let row = |row: usize| exponents.slice(row * n + columns.start..row * n + columns.end);
+        let exponents = if columns.len() == n {
+            exponents.slice(rows.start * n..rows.end * n)
+        } else {
+            Secrets::concat(rows.map(row))
+        };
         (place, Piece::Products { bases: elements(group, bases, &columns), exponents })
     };
     let pieces = Vec::from_iter(blocks.clone().enumerate().flat_map(products));
@@ -147,4 +151,40 @@ pub fn multi_powers(session: &Session, group: &Group, bases: &[u8], exponents: &
     let one = Secrets::from_public(exponents.ring(), &1u8.into());
     let terms = Vec::from_iter(partial.expose().chunks(k * width).map(|block| (SecretBase::Rows(block), &one)));
     powers(session, group, None, &terms)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use proofmill_kernels::Curve;
+    use proofmill_kernels::secret::{Randomness, Ring};
+
+    use super::*;
+    use crate::job::{Machine, Options};
+
+    /// The kernels, which get each call whole, are the oracle.
+    #[test]
+    fn pieces_add_up_to_the_whole_call() {
+        let (group, options) = (Group::curve(Curve::P256).uncompressed(), Options::default());
+        let (ring, g, width) = (Ring::new(group.order()), group.generator(), group.element_bytes());
+        let kernels = Machine::new(&options, Arc::default()).unwrap().install(|device| device.kernels(&group)).unwrap();
+        let (session, rows) = (Session::local(options, Arc::default()).unwrap(), PIECE_BYTES / width + 1);
+        let mut randomness = Randomness::seeded(&mut <rand::rngs::ChaCha8Rng as rand::SeedableRng>::seed_from_u64(1));
+        let mut draw = |rows: usize| Secrets::random_bits(&ring, rows, 12, &mut randomness);
+
+        let (each, one) = (draw(rows), draw(1));
+        let bases = kernels.secret_powers(None, &[(SecretBase::Fixed(&g), &draw(rows))]).unwrap().reveal();
+        let terms = [(SecretBase::Fixed(&g), &each), (SecretBase::Rows(&bases), &one)];
+        let found = powers(&session, &group, Some(&bases), &terms).unwrap();
+        assert!(found.expose() == kernels.secret_powers(Some(&bases), &terms).unwrap().expose());
+        assert_eq!(session.work().devices[0].shards, 3);
+        assert!(powers(&session, &group, Some(&[]), &[(SecretBase::Fixed(&g), &one)]).unwrap().expose().is_empty());
+
+        for (n, k) in [(rows, 1), (rows, 9), (5, rows), (0, 1), (rows, 0)] {
+            let (bases, exponents) = (&bases[..n * width], draw(n * k));
+            let found = multi_powers(&session, &group, bases, &exponents).unwrap();
+            assert!(found.expose() == kernels.secret_multi_powers(bases, &exponents).unwrap().expose(), "{k} of {n}");
+        }
+    }
 }

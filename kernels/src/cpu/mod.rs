@@ -81,6 +81,16 @@ pub fn arithmetic(group: &Group, isa: Isa) -> Result<Box<dyn Arithmetic>> {
     Ok(arithmetic)
 }
 
+/// The processor time that all threads of this process have had, for benchmarks.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn process_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only to `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64
+}
+
 /// Runs plain loops with AVX2 if the processor has it. As in `Lanes::enter`, only what is inlined gains.
 pub(crate) fn vectorised(work: impl FnOnce()) {
     #[cfg(target_arch = "x86_64")]

@@ -27,7 +27,7 @@ pub trait SecretArithmetic: Sync {
     /// Row i is entry `digits[i]` of block i, in a table with a block for each digit.
     fn choose(&self, table: &Column, digits: &[u16]) -> Result<Column>;
 
-    /// A table with a power of two from 16 to 2048 of entries in a block, in the form that suits `look_up`.
+    /// A public table, with a power of two from 16 to 2048 of entries in a block, in the form that suits `look_up`.
     fn prepare(&self, table: Column, entries: usize) -> Result<Column>;
 
     /// Row i is entry `digits[i]` of block `first` + ⌊i/`run`⌋.

@@ -134,8 +134,10 @@ impl Tools<'_> {
         let (costs, width, reading) = (&self.costs, self.kernels.group().element_bytes(), self.reading(exponents));
         let (n, k) = (bases.len() / width, exponents.rows() / (bases.len() / width));
         let shares = if k < costs.tile_rows { self.threads() } else { 1 };
-        let most = (COMB_BYTES / (ENTRIES_PER_BASE * costs.row_bytes)).max(2 * costs.tile_rows);
-        let size = n.div_ceil(n.div_ceil(most).next_multiple_of(shares)).max(2 * costs.tile_rows);
+        // Each share of the bases pays for a chain of squarings of its own.
+        let least = 4 * costs.tile_rows;
+        let most = (COMB_BYTES / (ENTRIES_PER_BASE * costs.row_bytes)).max(least);
+        let size = n.div_ceil(n.div_ceil(most).next_multiple_of(shares)).max(least);
 
         let products = |(index, bases): (usize, &[u8])| {
             let (count, rows) = (bases.len() / width, self.tile(k, costs.tile_rows));

@@ -46,26 +46,36 @@ impl Ring {
         3 * (self.words().len() + 1)
     }
 
-    /// Replaces x, of any length, with its residue: Barrett's reduction (Handbook of Applied Cryptography, 14.42) of
-    /// the top 2n words at a time.
+    /// Replaces x, of any length, with its residue, by reducing the top 2n words again and again.
     pub(super) fn reduce(&self, mut x: &mut [u64], scratch: &mut [u64]) {
-        let (modulus, n) = (self.words(), self.words().len());
-        let (multiple, estimate) = scratch.split_at_mut(n + 1);
+        let n = self.words().len();
         while x.len() >= n {
             let start = x.len().saturating_sub(2 * n);
-            let top = &mut x[start..];
-            let (estimate, kept) = (&mut estimate[..top.len() + 2], top.len().min(n + 1));
-            words::multiply(estimate, &top[n - 1..], &self.0.reciprocal);
-            words::multiply(multiple, &estimate[n + 1..], modulus);
-            // The quotient's estimate is short by at most 2, so what is left fits n + 1 words.
-            words::subtract(&mut top[..kept], multiple);
-            (0..2).for_each(|_| words::subtract_if_possible(&mut top[..kept], modulus));
-            top[n..].fill(0);
+            // With constant lengths the loops unroll, which counts for the orders of 256 bits.
+            match (n, x.len() - start) {
+                (4, 8) => self.reduce_top(4, &mut x[start..][..8], &mut [0; 15]),
+                (4, 6) => self.reduce_top(4, &mut x[start..][..6], &mut [0; 15]),
+                _ => self.reduce_top(n, &mut x[start..], scratch),
+            }
             if start == 0 {
                 break;
             }
             x = &mut x[..start + n];
         }
+    }
+
+    /// Barrett's reduction (Handbook of Applied Cryptography, 14.42) of n to 2n words.
+    #[inline(always)]
+    fn reduce_top(&self, n: usize, x: &mut [u64], scratch: &mut [u64]) {
+        let (modulus, (multiple, estimate)) = (&self.words()[..n], scratch.split_at_mut(n + 1));
+        let (estimate, kept) = (&mut estimate[..x.len() + 2], x.len().min(n + 1));
+        words::multiply(estimate, &x[n - 1..], &self.0.reciprocal[..=n]);
+        words::multiply(multiple, &estimate[n + 1..], modulus);
+        // The quotient's estimate is short by at most 2, so what is left fits n + 1 words.
+        words::subtract(&mut x[..kept], multiple);
+        words::subtract_if_possible(&mut x[..kept], modulus);
+        words::subtract_if_possible(&mut x[..kept], modulus);
+        x[n..].fill(0);
     }
 }
 

@@ -75,7 +75,7 @@ pub struct Sheets<'a> {
 }
 
 /// By block, then by word, then by entry.
-struct Table(Wiped<u64>);
+struct Table(Vec<u64>);
 
 fn column(sheet: Sheet) -> Column {
     Column::new(sheet.rows(), sheet)
@@ -178,7 +178,7 @@ impl SecretArithmetic for Sheets<'_> {
 
     fn prepare(&self, table: Column, entries: usize) -> Result<Column> {
         let (sheet, blocks) = (table.storage::<Sheet>(), table.rows() / entries);
-        let mut words = Wiped::zeros(table.rows() * sheet.width());
+        let mut words = vec![0; table.rows() * sheet.width()];
         for word in 0..sheet.width() {
             for (group, line) in sheet.line(word)[..table.rows()].chunks_exact(16 * blocks).enumerate() {
                 for block in 0..blocks {
