@@ -66,7 +66,7 @@ impl Tools<'_> {
             return Ok(comb);
         }
 
-        let comb = Arc::new(Comb::new(self, bases, shape)?);
+        let comb = Arc::new(Comb::new(self, bases, shape)?.tabulated(self)?);
         let mut cache = cache();
         cache.entry(key).or_default().comb = Some(Arc::clone(&comb));
         let size = |usage: &Usage| usage.comb.as_ref().map_or(0, |comb| comb.shape.bytes(costs));

@@ -86,23 +86,39 @@ impl Shape {
 
 pub struct Comb {
     pub shape: Shape,
+    tables: Tables,
+}
+
+enum Tables {
     /// The teeth go piece by piece, so shorter exponents need only the first blocks.
-    parts: Vec<Column>,
+    Teeth(Column),
+    Parts(Vec<Column>),
 }
 
 impl Comb {
+    /// A comb for one use, which makes each part of its table when it needs it, and so stays in the cache.
     pub fn new(tools: &Tools, bases: &[u8], shape: Shape) -> Result<Self> {
-        let (bits, width, part) = (shape.reading.bits, shape.width(), shape.part(&tools.costs));
-        let teeth = tools.repeated_squares(tools.arithmetic.load(bases)?, shape.pieces(bits), shape.spacing)?;
-        let teeth = tools.concatenate(teeth)?;
-        let table = |first: usize| {
-            let row = |index: usize| if index < teeth.rows() { Row::new(0, index) } else { Row::IDENTITY };
-            let blocks = first..shape.blocks(bits).min(first + part);
-            let tooth = |j: usize| tools.pick(&[&teeth], blocks.clone().map(|block| row(block * width + j)));
-            let table = tools.subsets((0..width).map(tooth).collect::<Result<_>>()?, shape.reading.signed)?;
-            tools.arithmetic.prepare(table, shape.entries())
-        };
-        Ok(Self { shape, parts: (0..shape.blocks(bits)).step_by(part).map(table).collect::<Result<_>>()? })
+        let (bases, pieces) = (tools.arithmetic.load(bases)?, shape.pieces(shape.reading.bits));
+        let teeth = tools.concatenate(tools.repeated_squares(bases, pieces, shape.spacing)?)?;
+        Ok(Self { shape, tables: Tables::Teeth(teeth) })
+    }
+
+    /// The same with its whole table.
+    pub fn tabulated(self, tools: &Tools) -> Result<Self> {
+        let Tables::Teeth(teeth) = &self.tables else { return Ok(self) };
+        let starts = (0..self.shape.blocks(self.shape.reading.bits)).step_by(self.shape.part(&tools.costs));
+        let parts = starts.map(|start| self.part(tools, teeth, start)).collect::<Result<_>>()?;
+        Ok(Self { tables: Tables::Parts(parts), ..self })
+    }
+
+    /// The part of the table that begins with this block.
+    fn part(&self, tools: &Tools, teeth: &Column, start: usize) -> Result<Column> {
+        let (shape, width) = (&self.shape, self.shape.width());
+        let row = |index: usize| if index < teeth.rows() { Row::new(0, index) } else { Row::IDENTITY };
+        let blocks = start..shape.blocks(shape.reading.bits).min(start + shape.part(&tools.costs));
+        let tooth = |j: usize| tools.pick(&[teeth], blocks.clone().map(|block| row(block * width + j)));
+        let table = tools.subsets((0..width).map(tooth).collect::<Result<_>>()?, shape.reading.signed)?;
+        tools.arithmetic.prepare(table, shape.entries())
     }
 
     /// For each of the rows, ∏ base^exponent. `index` says, of a base and a row, where the exponent is.
@@ -130,8 +146,12 @@ impl Comb {
         let (teeth, blocks, part) = (shape.bases * shape.pieces(bits), shape.blocks(bits), shape.part(&tools.costs));
         let abreast = 1 << (tools.costs.tile_rows / run).clamp(1, part).min(blocks).ilog2();
         let mut product = None;
-        for (start, table) in (0..blocks).step_by(part).zip(&self.parts) {
+        for start in (0..blocks).step_by(part) {
             let end = blocks.min(start + part);
+            let table = match &self.tables {
+                Tables::Teeth(teeth) => &self.part(tools, teeth, start)?,
+                Tables::Parts(parts) => &parts[start / part],
+            };
             for first in (start..end).step_by(abreast) {
                 let mut digits = Wiped::zeros(abreast.min(end - first) * run);
                 vectorised(

@@ -141,15 +141,16 @@ impl Tools<'_> {
 
         let products = |(index, bases): (usize, &[u8])| {
             let (count, rows) = (bases.len() / width, self.tile(k, costs.tile_rows));
+            let tile = |shape: &Shape| rows.min((TILES_AT_ONCE * costs.tile_rows / shape.spacing).max(1));
             let comb = if k > 2 && n <= KEPT_BASES {
                 self.kept_comb(bases, reading, k, rows)?
             } else {
                 let bytes = most * ENTRIES_PER_BASE * costs.row_bytes;
-                Arc::new(Comb::new(self, bases, Shape::best(costs, count, reading, k as f64, rows, bytes))?)
+                let comb = Comb::new(self, bases, Shape::best(costs, count, reading, k as f64, rows, bytes))?;
+                Arc::new(if k > tile(&comb.shape) { comb.tabulated(self)? } else { comb })
             };
-            let tile = rows.min((TILES_AT_ONCE * costs.tile_rows / comb.shape.spacing).max(1));
             let place = |base: usize, row: usize| row * n + index * size + base;
-            self.by_tiles(k, tile, &|rows| comb.powers(self, exponents, rows, &place).map(Some))
+            self.by_tiles(k, tile(&comb.shape), &|rows| comb.powers(self, exponents, rows, &place).map(Some))
         };
         let parts = bases.par_chunks(size * width).with_max_len(1).enumerate().map(products);
         let mut parts: Vec<_> = parts.collect::<Result<_>>()?;

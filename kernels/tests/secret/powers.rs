@@ -83,7 +83,9 @@ fn large_calls_are_right_on_any_number_of_threads() {
             {
                 cases.powers(&back_ends, rows, true, terms, bytes);
             }
-            for (n, k, bytes) in [(4300, 1, None), (2100, 3, Some(4)), (3, 1100, None), (140, 70, Some(3))] {
+            for (n, k, bytes) in
+                [(4300, 1, None), (2100, 19, Some(1)), (1030, 70, Some(2)), (3, 1100, None), (140, 70, Some(3))]
+            {
                 cases.multi_powers(&back_ends, n, k, bytes);
             }
         });
