@@ -63,6 +63,9 @@ pub(super) struct Tools<'a> {
 
 impl<'a> Tools<'a> {
     pub fn new(kernels: &'a Kernels) -> Result<Self> {
+        if kernels.group().signed() != *kernels.group() {
+            return Err(Error::Group("signs are not dropped in constant time: use the signed group".to_owned()));
+        }
         let lacking = || Error::Group("this back end has no constant-time kernels".to_owned());
         let arithmetic = kernels.arithmetic().secret().ok_or_else(lacking)?;
         Ok(Self { kernels, costs: arithmetic.costs(), arithmetic })

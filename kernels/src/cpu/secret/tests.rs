@@ -27,3 +27,10 @@ fn the_model_runs_every_secret_kernel() {
         cases.multi_powers(&kernels, 9, 2, Some(3));
     }
 }
+
+#[test]
+fn a_group_up_to_sign_is_refused() {
+    let group = Group::up_to_sign(23u8.into(), 2u8.into()).unwrap();
+    let kernels = Kernels::new(group.clone(), on_lanes(Ifma(Model), Ifma(Model), &group), Default::default());
+    assert!(matches!(kernels.secret_powers(None, &[]), Err(crate::Error::Group(_))));
+}
