@@ -17,8 +17,17 @@ except importlib.metadata.PackageNotFoundError:
 ";
 
 /// The files in `cuda/` that `src/cuda/modules.rs` embeds, the slowest to compile first.
-const MODULES: [&str; 8] =
-    ["curves/p384", "modp", "curves/bls12_381", "curves/p256", "curves/edwards25519", "sort", "scan", "matrix"];
+const MODULES: [&str; 9] = [
+    "curves/p384",
+    "modp",
+    "curves/bls12_381",
+    "curves/p256",
+    "curves/edwards25519",
+    "sort",
+    "scan",
+    "matrix",
+    "expansion",
+];
 
 fn main() {
     println!("cargo::rerun-if-changed=cuda");

@@ -12,6 +12,7 @@ pub mod cuda;
 mod digits;
 mod error;
 mod evaluate;
+pub mod expansion;
 mod exponents;
 mod fixed_base;
 mod group;

@@ -74,17 +74,22 @@ impl Buffer {
 
     pub fn download(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.bytes];
+        self.read(0, &mut bytes).map(|()| bytes)
+    }
+
+    /// Copies the bytes from `start` on.
+    pub fn read(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
+        assert!(start <= self.bytes && bytes.len() <= self.bytes - start, "a read past the end of a buffer");
         self.wait()?;
         let stream = &self.device.queue().copies;
         let mut download = || {
             if !bytes.is_empty() {
-                // SAFETY: the sizes are equal, and both sides stay borrowed until the stream is done.
-                unsafe { result::memcpy_dtoh_async(&mut bytes, self.address, stream.cu_stream()) }?;
+                // SAFETY: the range is within the buffer, and both sides stay borrowed until the stream is done.
+                unsafe { result::memcpy_dtoh_async(bytes, self.address + start as u64, stream.cu_stream()) }?;
             }
             stream.synchronize()
         };
-        download().map_err(failed("copying from the GPU"))?;
-        Ok(bytes)
+        download().map_err(failed("copying from the GPU"))
     }
 
     pub fn address(&self) -> u64 {

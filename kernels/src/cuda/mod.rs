@@ -8,6 +8,7 @@ mod buffer;
 mod ceiling;
 mod columns;
 mod device;
+pub(crate) mod expansion;
 mod field;
 mod known_answer;
 mod matrix;

@@ -23,6 +23,7 @@ macro_rules! embed {
 pub static MODP: Module = embed!("modp");
 pub static SORT: Module = embed!("sort");
 pub static SCAN: Module = embed!("scan");
+pub static EXPANSION: Module = embed!("expansion");
 pub static MATRIX: Module = embed!("matrix");
 pub static P256: Module = embed!("p256");
 pub static P384: Module = embed!("p384");

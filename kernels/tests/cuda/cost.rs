@@ -12,7 +12,7 @@ use crate::scenario::{built_with_cuda, gpu, launches};
 
 /// The files with this extension that the build script wrote, one for each module.
 fn built(extension: &str) -> impl Iterator<Item = String> {
-    ["modp", "sort", "scan", "p256", "p384", "edwards25519", "bls12_381"].into_iter().map(move |module| {
+    ["modp", "sort", "scan", "expansion", "p256", "p384", "edwards25519", "bls12_381"].into_iter().map(move |module| {
         let bytes = fs::read(Path::new(env!("OUT_DIR")).join(module).with_extension(extension)).unwrap();
         String::from_utf8_lossy(&bytes).into_owned()
     })

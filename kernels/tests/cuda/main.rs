@@ -15,6 +15,7 @@ mod cost;
 mod curve_cost;
 mod curves;
 mod devices;
+mod expansion;
 mod matrix;
 mod secret;
 mod sums;

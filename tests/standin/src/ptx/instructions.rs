@@ -122,6 +122,7 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
         ["vote", "sync", "any", "pred"] => vote(o, |holds, _| holds != 0),
         ["vote", "sync", "all", "pred"] => vote(o, |holds, active| holds == active),
         ["redux", "sync", "max", "u32"] => reduce(o, u32::max),
+        ["redux", "sync", "xor", "b32"] => reduce(o, u32::bitxor),
         ["mma", "sync", "aligned", "m16n8k32", "row", "col", "s32", a @ ("u8" | "s8"), b @ ("u8" | "s8"), "s32"] => {
             multiply_matrices(o, [a == "s8", b == "s8"])
         }
@@ -129,7 +130,8 @@ pub fn action(opcode: &[&str], o: &Operands) -> Option<Action> {
         ["ld", "global", "nc", ref shape @ ..] => action(&[&["ld", "global"], shape].concat(), o),
         ["ld", space, ref shape @ ..] => access(Use::Read, space, shape, o),
         ["st", space @ ("global" | "shared"), ref shape @ ..] => access(Use::Write, space, shape, o),
-        ["atom", "global", "add", "u32"] => atomic_add(o),
+        ["atom", "global", "add", "u32"] => atomic(o, u32::wrapping_add),
+        ["atom", "global", "xor", "b32"] => atomic(o, u32::bitxor),
         _ => None,
     }
 }
@@ -391,7 +393,7 @@ fn access(what: Use, space: &str, shape: &[&str], o: &Operands) -> Option<Action
     }))
 }
 
-fn atomic_add(o: &Operands) -> Option<Action> {
+fn atomic(o: &Operands, combine: fn(u32, u32) -> u32) -> Option<Action> {
     let ([d], [base, offset, addend]) = o.exactly()?;
     Some(Box::new(move |warp, spaces| {
         let (base, offset, addend) = (warp.read::<u64>(base), warp.read::<u64>(offset), warp.read::<u32>(addend));
@@ -401,7 +403,7 @@ fn atomic_add(o: &Operands) -> Option<Action> {
             let (memory, at) = spaces.global.locate(base[lane].wrapping_add(offset[lane]), Use::Write)?;
             check_alignment(at, 4)?;
             memory.read(at, &mut old[lane])?;
-            memory.write(at, &u32::from_le_bytes(old[lane]).wrapping_add(addend[lane]).to_le_bytes())?;
+            memory.write(at, &combine(u32::from_le_bytes(old[lane]), addend[lane]).to_le_bytes())?;
         }
         warp.write(d, old.map(u32::from_le_bytes));
         Ok(())
