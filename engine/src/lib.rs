@@ -16,6 +16,7 @@ mod primes;
 mod protocol;
 pub mod report;
 mod request;
+pub mod riposte;
 mod secret_benchmark;
 pub mod secret_powers;
 pub mod shuffle;
@@ -35,7 +36,7 @@ pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PROOFMILL_
 
 /// Every protocol. The first that finds a record in a source has it.
 const PROTOCOLS: &[protocol::Protocol] =
-    &[electionguard::PROTOCOL, verificatum::PROTOCOL, mix::PROTOCOL, everlasting::PROTOCOL];
+    &[electionguard::PROTOCOL, verificatum::PROTOCOL, mix::PROTOCOL, everlasting::PROTOCOL, riposte::PROTOCOL];
 
 /// Every stage, by which a worker makes sense of a task.
 fn stages() -> impl Iterator<Item = job::Decoder> {

@@ -16,6 +16,7 @@ pub enum Request {
         #[serde(deserialize_with = "path")]
         path: PathBuf,
     },
+    Dpf(crate::riposte::Command),
     TimeSecrets(crate::secret_benchmark::Order),
     Verificatum(crate::verificatum::Order),
     Mix(crate::mix::Request),
@@ -30,6 +31,7 @@ impl Request {
     fn dispatch(self, session: &Session) -> Result<Value> {
         match self {
             Request::Verify { path } => to_value(crate::verify(&path, session)?),
+            Request::Dpf(command) => to_value(command.run(session)?),
             Request::TimeSecrets(order) => order.run(session),
             Request::Verificatum(order) => to_value(order.run(session)?),
             Request::Mix(request) => to_value(request.run(session)?),

@@ -8,6 +8,7 @@ pub mod json;
 pub mod messages;
 pub mod mix;
 pub mod record_table;
+pub mod riposte;
 pub mod sink;
 pub mod source;
 pub mod table;

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill import mix_cli, summary, verificatum
+from proofmill import dpf_cli, mix_cli, summary, verificatum
 from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
 from proofmill.terminal import print_lines, printable, progress_bar
 
@@ -108,8 +108,10 @@ def _parser() -> argparse.ArgumentParser:
     kind.add_argument("--encrypted", action="store_true", default=argparse.SUPPRESS, help="encrypt the votes")
     kind.add_argument("--credential", default=argparse.SUPPRESS, metavar="FILE", help="write a voter's credential")
     mix_cli.add_generate_options(generate)
+    dpf_cli.add_generate_options(generate)
 
     verificatum.add_command(mix_cli.add_commands(commands))
+    dpf_cli.add_commands(commands)
 
     json_flag(
         command(commands, "devices", _devices, "list the CPU and the GPUs, and why any cannot be used", computes=False)

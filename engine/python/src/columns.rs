@@ -1,6 +1,6 @@
 //! A group on this machine, and its validated columns. `_native.pyi` describes them.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use proofmill_engine::columns::{self, Workbench};
 use proofmill_engine::job::Monitor;
@@ -8,31 +8,10 @@ use proofmill_engine::statement::Method;
 use pyo3::prelude::*;
 
 use crate::arrow::{Array, import};
-use crate::{UsageError, from_json, pause, raise, supervise};
+use crate::kept::Kept;
+use crate::{UsageError, from_json};
 
-struct Shared {
-    workbench: Workbench,
-    monitor: Arc<Monitor>,
-    /// Calls take turns: each uses all the threads, and an interrupt is meant for one.
-    turn: Mutex<()>,
-    /// A forked process has none of the threads.
-    process: u32,
-}
-
-impl Shared {
-    fn call<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(&Workbench) -> proofmill_engine::Result<T> + Send,
-    ) -> PyResult<T> {
-        if self.process != std::process::id() {
-            return Err(UsageError::new_err("a Group cannot be used after a fork: make one in each process"));
-        }
-        let _turn = pyo3::sync::MutexExt::lock_py_attached(&self.turn, py);
-        self.monitor.resume();
-        supervise(py, &self.monitor, None, || pause(py), |_| work(&self.workbench))
-    }
-}
+type Shared = Kept<Workbench>;
 
 #[pyclass(frozen, module = "proofmill._native")]
 pub struct Group(Arc<Shared>);
@@ -44,19 +23,14 @@ pub struct Elements(Arc<Shared>, columns::Validated);
 impl Group {
     #[new]
     fn new(py: Python, choice: &str, byte_order: &str, options: &str) -> PyResult<Self> {
-        let monitor = Arc::new(Monitor::default());
-        let open =
-            || Workbench::new(&from_json(choice)?, from_json(byte_order)?, &from_json(options)?, monitor.stop_flag());
-        Ok(Self(Arc::new(Shared {
-            workbench: py.detach(open).map_err(raise)?,
-            monitor,
-            turn: Mutex::default(),
-            process: std::process::id(),
-        })))
+        let open = |monitor: &Arc<Monitor>| {
+            Workbench::new(&from_json(choice)?, from_json(byte_order)?, &from_json(options)?, monitor.stop_flag())
+        };
+        Ok(Self(Arc::new(Kept::new(py, "Group", open)?)))
     }
 
     fn facts(&self) -> (Vec<u8>, Vec<u8>, Vec<u8>, String) {
-        let (group, device) = (self.0.workbench.group(), self.0.workbench.device());
+        let (group, device) = (self.0.value.group(), self.0.value.device());
         (group.order().to_bytes_be(), group.generator(), group.identity(), device)
     }
 

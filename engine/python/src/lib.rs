@@ -3,7 +3,9 @@
 mod arrow;
 mod cluster;
 mod columns;
+mod dpf;
 mod everlasting;
+mod kept;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -120,6 +122,8 @@ mod _native {
     use super::cluster::{Outpost, Parcel, Queue};
     #[pymodule_export]
     use super::columns::{Elements, Group};
+    #[pymodule_export]
+    use super::dpf::{DpfBatch, DpfClient, DpfEpoch, DpfServer};
     #[pymodule_export]
     use super::everlasting::{Booth, Collector, everlasting_prepare, everlasting_secret};
 

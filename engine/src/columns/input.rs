@@ -85,6 +85,23 @@ impl Input {
         self.ends.last().copied().unwrap_or(0)
     }
 
+    /// One column, if this is a whole table.
+    pub fn field(&self, name: &str) -> Result<Self> {
+        let fields = if let DataType::Struct(fields) = &self.data_type { Some(fields) } else { None };
+        let missing = || Error::Column(format!("{} must be a table with the column \"{name}\"", self.name));
+        let (index, field) = fields.and_then(|fields| fields.find(name)).ok_or_else(missing)?;
+        let chunks = self.chunks.iter().map(|chunk| chunk.as_struct().column(index).clone());
+        Ok(Self::new(name.to_owned(), field.data_type().clone(), chunks.collect()))
+    }
+
+    /// Every row of a column of binary values or strings, with nothing for a null.
+    pub fn values(&self) -> Result<impl Iterator<Item = Option<&[u8]>>> {
+        if self.data_type != DataType::Null {
+            self.expect(Role::Bytes, 0)?;
+        }
+        Ok(self.bytes(0..self.rows()))
+    }
+
     pub(super) fn refuse(&self, row: usize, cause: &str) -> Error {
         Error::Column(format!("column \"{}\", row {row}: {cause}", self.name))
     }

@@ -23,6 +23,10 @@ impl Local {
 }
 
 impl Executor for Local {
+    fn machine(&self) -> Option<&Machine> {
+        Some(&self.machine)
+    }
+
     fn execute(&self, task: &Task, shard_bytes: u64, plan: &mut Plan, merge: &mut Merge) -> Result<()> {
         let slots = self.machine.slots();
         let shard_bytes = shard_bytes.min(BYTES_IN_FLIGHT / slots as u64);

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use itertools::Itertools;
 use proofmill_formats::source::Member;
 use proofmill_kernels::cpu::{self, Isa};
 use proofmill_kernels::cuda::{self, Gpu, Obstacle};
+use proofmill_kernels::expansion::Expander;
 use proofmill_kernels::matrix::Processor;
 use proofmill_kernels::{self as kernels, Arithmetic, Group, Kernels};
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,11 @@ pub enum Backend {
 }
 
 impl Backend {
+    /// What the processor uses.
+    pub fn isa(self) -> Isa {
+        if self == Backend::Portable { Isa::Portable } else { Isa::best() }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Backend::Auto => "auto",
@@ -52,6 +58,7 @@ pub struct Device {
     processor: Processor,
     stop: Arc<AtomicBool>,
     kernels: Mutex<HashMap<Group, Arc<Kernels>>>,
+    expander: OnceLock<Expander>,
     /// The most members that it is given at once. It shrinks when the device runs out of memory.
     capacity: AtomicUsize,
     /// It has failed, and gets no more work.
@@ -61,7 +68,7 @@ pub struct Device {
 impl Device {
     pub fn new(name: String, backend: Backend, processor: Processor, open: Box<Open>, stop: Arc<AtomicBool>) -> Self {
         let (kernels, capacity, retired) = (Mutex::default(), AtomicUsize::new(usize::MAX), AtomicBool::new(false));
-        Self { name, backend, open, processor, stop, kernels, capacity, retired }
+        Self { name, backend, open, processor, stop, kernels, expander: OnceLock::new(), capacity, retired }
     }
 
     pub fn cpu(isa: Isa, stop: Arc<AtomicBool>) -> Self {
@@ -90,6 +97,17 @@ impl Device {
 
     pub fn backend(&self) -> Backend {
         self.backend
+    }
+
+    pub fn expander(&self) -> Result<Expander> {
+        if let Some(expander) = self.expander.get() {
+            return Ok(expander.clone());
+        }
+        let opened = match &self.processor {
+            Processor::Cpu(isa) => Expander::cpu(*isa, Arc::clone(&self.stop))?,
+            Processor::Gpu(gpu) => Expander::gpu(gpu, Arc::clone(&self.stop))?,
+        };
+        Ok(self.expander.get_or_init(|| opened).clone())
     }
 
     pub fn kernels(&self, group: &Group) -> Result<Arc<Kernels>> {
@@ -158,8 +176,7 @@ pub struct Machine {
 impl Machine {
     pub fn new(options: &Options, stop: Arc<AtomicBool>) -> Result<Self> {
         let gpus = choose_gpus(options)?.into_iter().map(|gpu| Device::gpu(gpu, Arc::clone(&stop))).collect();
-        let isa = if options.backend == Backend::Portable { Isa::Portable } else { Isa::best() };
-        Self::with_devices(options, Device::cpu(isa, stop), gpus)
+        Self::with_devices(options, Device::cpu(options.backend.isa(), stop), gpus)
     }
 
     pub fn with_devices(options: &Options, cpu: Device, gpus: Vec<Device>) -> Result<Self> {

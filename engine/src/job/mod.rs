@@ -63,6 +63,11 @@ pub type Merge<'a> = dyn FnMut(Done) -> Result<()> + Send + 'a;
 pub trait Executor: Send + Sync {
     /// Runs `task` so that each member of the plan is in exactly one shard, and calls `merge` once for each shard.
     fn execute(&self, task: &Task, shard_bytes: u64, plan: &mut Plan, merge: &mut Merge) -> Result<()>;
+
+    /// The machine that runs every shard, if that is this one.
+    fn machine(&self) -> Option<&Machine> {
+        None
+    }
 }
 
 /// A shard that has been run.

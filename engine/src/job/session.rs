@@ -96,6 +96,19 @@ impl Session {
         &self.options
     }
 
+    /// [`Executor::machine`], for state that stays on a device between stages.
+    pub fn machine(&self) -> Option<&Machine> {
+        self.executor.machine()
+    }
+
+    /// Runs work that is no stage on this machine, and on the session's threads if it has any here.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match self.machine() {
+            Some(machine) => machine.install(|_| work()),
+            None => work(),
+        }
+    }
+
     pub fn monitor(&self) -> &Monitor {
         &self.monitor
     }

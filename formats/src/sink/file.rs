@@ -33,6 +33,16 @@ impl DraftFile {
         Self::with_mode(out, 0o666)
     }
 
+    pub fn replacing_private(out: &Path) -> Result<Self> {
+        Self::with_mode(out, 0o600)
+    }
+
+    /// Whether the path has a draft's name. A process that is killed leaves its draft behind.
+    pub fn is_draft(path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with(super::DRAFT_PREFIX) && name.ends_with(super::DRAFT_SUFFIX)
+    }
+
     fn with_mode(out: &Path, mode: u32) -> Result<Self> {
         let failed = |error| Error::io(out.display(), error);
         if out.exists() && !out.is_file() {

@@ -18,6 +18,9 @@ use crate::source::Limits;
 use crate::source::names::Roll;
 use crate::{Error, Result};
 
+const DRAFT_PREFIX: &str = ".proofmill-";
+const DRAFT_SUFFIX: &str = ".partial";
+
 /// A record being written, under a temporary name beside its destination. Dropping it removes what was written.
 pub struct Sink {
     out: PathBuf,
@@ -101,7 +104,7 @@ impl Sink {
 
 fn draft_builder() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".proofmill-").suffix(".partial");
+    builder.prefix(DRAFT_PREFIX).suffix(DRAFT_SUFFIX);
     builder
 }
 
