@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill_bench import audits, curves, driver, everlasting, kernels, secret, verificatum, yardstick
+from proofmill_bench import audits, curves, driver, everlasting, kernels, riposte, secret, verificatum, yardstick
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.plots import Plot, draw, prepare
 from proofmill_bench.tables import table
@@ -26,9 +26,10 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
     "verificatum": verificatum.run,
     "everlasting": everlasting.run,
+    "riposte": riposte.run,
     "driver": driver.run,
 }
-PLOTS: dict[str, Plot] = {"everlasting": everlasting.plot}
+PLOTS: dict[str, Plot] = {"everlasting": everlasting.plot, "riposte": riposte.plot}
 
 
 def _processor() -> str:

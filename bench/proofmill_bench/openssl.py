@@ -1,4 +1,4 @@
-"""Loops over OpenSSL's P-256, from the system's libcrypto."""
+"""Loops over OpenSSL's P-256 and AES, from the system's libcrypto."""
 
 import ctypes
 import ctypes.util
@@ -82,3 +82,20 @@ def seconds() -> dict[str, float]:
     loops = {"re-encryption": re_encrypt, "re-encryption with a table": re_encrypt_with_table, "term": term}
     measured = {name: library.best(loop) for name, loop in loops.items()}
     return {name: spent - calls * overhead for name, (spent, calls) in measured.items()}
+
+
+def aes_bytes_per_second() -> float | None:
+    """AES-128-CTR in place, on a buffer that stays in the cache. None without libcrypto."""
+    path = ctypes.util.find_library("crypto")
+    if path is None:
+        return None
+    library, size = _Library(path), 1 << 18
+    context, buffer = library.function("EVP_CIPHER_CTX_new", 0)(), ctypes.create_string_buffer(size)
+    cipher, written = library.function("EVP_aes_128_ctr", 0)(), ctypes.c_int()
+    library.function("EVP_EncryptInit_ex", 5)(context, cipher, None, buffer, buffer)
+    update = library.function("EVP_EncryptUpdate", 5)
+    spent, _ = library.best(lambda _: update(context, buffer, ctypes.byref(written), buffer, size))
+    overhead, _ = library.best(lambda _: update(context, buffer, ctypes.byref(ctypes.c_int()), buffer, 0))
+    if written.value != size:
+        raise RuntimeError(f"{path} does not encrypt with AES")
+    return size / (spent - overhead)

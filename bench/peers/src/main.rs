@@ -2,7 +2,9 @@
 //!
 //! - `multi-power`: one sum over SIZE validated points, with random scalars as wide as the order.
 //! - `decode`: SIZE compressed points to validated ones, with the membership test.
+//! - `expand`, with `dpf` for the curve: one key of a tree DPF over SIZE cells of 160 bytes.
 
+mod dpf;
 mod libraries;
 
 use std::hint::black_box;
@@ -14,8 +16,9 @@ use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
-const USAGE: &str =
-    "usage: proofmill-peers bls12-381-g1|ed25519|ristretto255|p256|p384 multi-power|decode SIZE THREADS";
+const USAGE: &str = "\
+usage: proofmill-peers bls12-381-g1|ed25519|ristretto255|p256|p384 multi-power|decode SIZE THREADS
+       proofmill-peers dpf expand SIZE THREADS";
 /// Runs are repeated until they have taken this long.
 const SECONDS: f64 = 1.0;
 
@@ -41,6 +44,7 @@ fn run(arguments: &[String]) -> Option<String> {
         "ristretto255" => measure::<Ristretto255>,
         "p256" => measure::<P256>,
         "p384" => measure::<P384>,
+        "dpf" if operation == "expand" => |_: &str, cells| dpf::expand(cells),
         _ => return None,
     };
     let (library, seconds) = measure(operation, size)?;
@@ -81,7 +85,7 @@ fn measure<L: Library>(operation: &str, size: usize) -> Option<(&'static str, f6
     Some((L::NAME, seconds))
 }
 
-fn best<T>(work: impl Fn() -> T) -> f64 {
+fn best<T>(mut work: impl FnMut() -> T) -> f64 {
     let (first, mut best) = (Instant::now(), f64::INFINITY);
     while first.elapsed().as_secs_f64() < SECONDS {
         let start = Instant::now();
