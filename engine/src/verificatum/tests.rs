@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use proofmill_formats::verificatum::{GroupName, Info, Widths};
 use proofmill_kernels::Group;
 use proofmill_kernels::cpu::{self, Isa};
+use proofmill_kernels::matrix::Processor;
 use proofmill_kernels::secret::Randomness;
 
 use super::setting::{Key, Setting};
@@ -23,7 +24,7 @@ fn verify_on_a_bad_gpu(backend: Backend, dead: Range<usize>) -> (Result<Report>,
         let (inner, calls) = (cpu::arithmetic(group, Isa::best())?, Arc::clone(&counter));
         Ok(Box::new(Sabotaged { inner, identity: group.identity(), calls, dead: dead.clone() }) as _)
     };
-    let gpu = Device::new("gpu".to_owned(), Backend::Cuda, Box::new(open), Arc::default());
+    let gpu = Device::new("gpu".to_owned(), Backend::Cuda, Processor::Cpu(Isa::best()), Box::new(open), Arc::default());
     let machine = Machine::with_devices(&options, Device::cpu(Isa::best(), Arc::default()), vec![gpu]).unwrap();
     let session = Session::new(options, Arc::default(), Box::new(Local::new(machine))).unwrap();
     let record =
