@@ -42,7 +42,13 @@ impl Folder {
                 let entry = entry.map_err(|error| unreadable(&prefix, error))?;
                 let path = [&prefix, entry.file_name().as_bytes()].concat();
                 let name = roll.entry(&path)?;
-                let metadata = entry.metadata().map_err(|error| unreadable(&path, error))?;
+                let metadata = match entry.metadata() {
+                    // Another process's unfinished output, which has just been given its name.
+                    Err(error) if error.kind() == std::io::ErrorKind::NotFound && name.ends_with(".partial") => {
+                        continue;
+                    }
+                    found => found.map_err(|error| unreadable(&path, error))?,
+                };
                 if metadata.is_dir() {
                     pending.push([&path[..], b"/"].concat());
                     continue;
