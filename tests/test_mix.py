@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -139,6 +140,14 @@ def test_parties_keep_to_their_turn_and_their_key(tmp_path):
     mix.init(tmp_path / "new")
     with pytest.raises(UsageError, match="must not be in the cascade"):
         mix.keys(tmp_path / "new", tmp_path / "new/keys/../secret", router=1)
+
+
+def test_senders_can_submit_at_the_same_time(tmp_path):
+    cascade = Cascade(tmp_path, "hybrid", routers=1)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda message: mix.encrypt(cascade.path, [message]), numbered(40)))
+    cascade.route()
+    assert sorted(cascade.receive()) == sorted(numbered(40))
 
 
 def test_universal_receivers_find_only_their_own(tmp_path):

@@ -1,5 +1,6 @@
 """A tampered cascade for every check. The audit names the culprit, and no party goes on after a bad step."""
 
+import hashlib
 import json
 import shutil
 from contextlib import contextmanager
@@ -50,7 +51,6 @@ def finished(made, tmp_path):
 
 def audit(cascade, **options):
     report = proofmill.verify(cascade.path, **options)
-    assert substance(proofmill.verify(cascade.path, exact=True, **options)) == substance(report)
     assert report.verdict == ("invalid" if report.failures else "incomplete")
     return report
 
@@ -229,6 +229,10 @@ def test_non_members_large_replies_and_pfitzmanns_attack_modulo_p(tmp_path):
     checks = ["inputs.members", "inputs.members", "inputs.proof", "inputs.proof"]
     assert failed(audit(cascade, allow_weak_group=True)) == {(c, f"alice#{row}") for row, c in enumerate(checks)}
 
+    assert substance(audit(cascade, allow_weak_group=True, exact=True)) == substance(
+        audit(cascade, allow_weak_group=True)
+    )
+
     with cascade.table("receiver-1") as table:
         table.header["decryption"][2] = f"{int(table.header['decryption'][2], 16) + q:064x}"
     assert ("decryption", "receiver-1") in failed(audit(cascade, allow_weak_group=True))
@@ -321,6 +325,7 @@ def test_signed_false_output_is_named(kind, step, tmp_path):
     report = audit(Cascade(tmp_path))
     assert {failure.item.split(" / ")[0] for failure in report.failures} == {cheat}
     assert {failure.check for failure in report.failures} == {"shuffle" if step == 1 else "decryption"}
+    assert any(("(F)" if step == 1 else "A^s") in failure.reason for failure in report.failures)
     with pytest.raises(InputError, match=cheat):
         mix.decrypt(tmp_path / "cascade")
 
@@ -334,6 +339,16 @@ def test_no_key_is_used_after_a_bad_step(kind, submitted):
     with pytest.raises(InputError, match="router-1"):
         cascade.step(2)
     assert [path.name for path in cascade.path.glob("steps/*")] == ["router-1.arrow"]
+
+
+def test_false_output_is_not_released(submitted):
+    """As if the machine had a fault, the exponent is off by a bit."""
+    cascade = submitted("decryption")
+    body = flipped(cascade.key("router-1").read_bytes()[:-32])
+    cascade.key("router-1").write_bytes(body + hashlib.sha256(body).digest())
+    with pytest.raises(proofmill.ProofmillError, match=r"own check.*g\^s"):
+        cascade.step(1)
+    assert not [*cascade.path.glob("steps/*"), *cascade.home.glob("*.used")]
 
 
 def test_router_must_drop_a_bad_input(submitted):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill_bench import audits, curves, driver, everlasting, kernels, riposte, secret, verificatum, yardstick
+from proofmill_bench import audits, curves, driver, everlasting, kernels, mix, riposte, secret, verificatum, yardstick
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.plots import Plot, draw, prepare
 from proofmill_bench.tables import table
@@ -27,9 +27,11 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "verificatum": verificatum.run,
     "everlasting": everlasting.run,
     "riposte": riposte.run,
+    "mix-study": mix.study,
+    "mix-rsa": mix.rsa,
     "driver": driver.run,
 }
-PLOTS: dict[str, Plot] = {"everlasting": everlasting.plot, "riposte": riposte.plot}
+PLOTS: dict[str, Plot] = {"mix-study": mix.plot, "everlasting": everlasting.plot, "riposte": riposte.plot}
 
 
 def _processor() -> str:

@@ -15,6 +15,8 @@ QUICK_TO_NOTICE = {
     "health_check_timeout_ms": 3000,
     "health_check_failure_threshold": 3,
 }
+# An object store spills to disk once it holds 2 MiB.
+QUICK_TO_SPILL = {"object_spilling_threshold": 0.01, "min_spilling_size": 0, "max_io_workers": 1}
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -31,7 +33,7 @@ class Cluster:
 
         self.control, self.nodes = folder, {}
         self.options = {"node_ip_address": "127.0.0.1", "object_store_memory": 200 << 20}
-        head = {"num_cpus": 0, "include_dashboard": False, "_system_config": QUICK_TO_NOTICE}
+        head = {"num_cpus": 0, "include_dashboard": False, "_system_config": QUICK_TO_NOTICE | QUICK_TO_SPILL}
         self.ray = Cluster(initialize_head=True, head_node_args=self.options | head, shutdown_at_exit=False)
         self.address = self.ray.address
 

@@ -109,6 +109,12 @@ impl Session {
         }
     }
 
+    /// Runs a whole job so that what it does in parallel outside its stages keeps to the number of threads. The pool is
+    /// its own: on the machine's, a job would hold a thread that its stages need.
+    pub fn confine<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        thread_pool(&self.options)?.install(job)
+    }
+
     pub fn monitor(&self) -> &Monitor {
         &self.monitor
     }

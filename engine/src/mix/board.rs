@@ -27,7 +27,7 @@ pub fn is_setup(path: &str) -> bool {
 
 /// Hidden files, such as another party's unfinished output, are no part of a cascade.
 pub fn is_setup_or_key(path: &str) -> bool {
-    is_setup(path) || matches!(ending(path), ("keys", name) if name.starts_with(['r']) && name.ends_with(".json"))
+    is_setup(path) || matches!(ending(path), ("keys", name) if name.starts_with('r') && name.ends_with(".json"))
 }
 
 pub fn is_part(path: &str) -> bool {

@@ -47,17 +47,21 @@ fn statement(context: &Digest, list: &[Column], c: &[Column]) -> Result<Transcri
     Transcript::new("decryption").with(context).with_columns(list)?.with_columns(c)
 }
 
-/// The columns c, and the values for the header. `list` holds only members.
+/// The columns c for a list, which holds only members.
+pub fn decrypt(group: &Group, list: &[Column], d: &Secrets, session: &Session) -> Result<Vec<Column<'static>>> {
+    let (a, b) = list.split_at(list.len() / 2);
+    a.iter().zip(b).map(|(a, b)| strip(group, a, b, d, session)).collect()
+}
+
+/// The values for the header.
 pub fn prove(
     group: &Group,
     (d, context): (&Secrets, &Digest),
-    list: &[Column],
+    (list, c): (&[Column], &[Column]),
     randomness: &mut Randomness,
     session: &Session,
-) -> Result<(Vec<Column<'static>>, Vec<Hex>)> {
-    let (a, b) = list.split_at(list.len() / 2);
-    let c = a.iter().zip(b).map(|(a, b)| strip(group, a, b, d, session)).collect::<Result<Vec<_>>>()?;
-    let statement = statement(context, list, &c)?;
+) -> Result<Vec<Hex>> {
+    let (a, statement) = (&list[..c.len()], statement(context, list, c)?);
     let folded = sums::totals(session, (group, "own decryption"), &[fold(a, &statement, true)], |_, _| Ok(()))?;
     let folded = folded.into_iter().flatten().next();
     let folded = folded.ok_or_else(|| crate::Error::Internal("a checked list did not decode".to_owned()))?;
@@ -67,7 +71,7 @@ pub fn prove(
     let (t, u) = commitments.split_at(group.element_bytes());
     let v = statement.clone().with(t).with(u).challenge();
     let s = k.add(&d.mul(&Secrets::from_public(d.ring(), &v))).to_be_bytes(scalar_bytes(group)).reveal();
-    Ok((c, vec![Hex(t.to_vec()), Hex(u.to_vec()), Hex(s)]))
+    Ok(vec![Hex(t.to_vec()), Hex(u.to_vec()), Hex(s)])
 }
 
 /// `list` holds only members, and `header` has [`header_widths`].

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use proofmill_formats::mix::{self as files, Column, GroupName, Kind, Layout, MAX_ROWS, SETUP, Table};
+use proofmill_formats::mix::{self as files, Column, GroupName, Kind, Layout, MAX_ROWS, SETUP};
 use proofmill_formats::sink::Sink;
+use proofmill_kernels::Group;
 use proofmill_kernels::secret::Randomness;
 use serde::Deserialize;
 
@@ -14,7 +15,7 @@ use super::examiner::Examiner;
 use super::keys::SecretKey;
 use super::request::Plan;
 use super::screening::{self, Fault};
-use super::{padding, work};
+use super::{decryption, padding, work};
 use crate::job::{Monitor, Options, Session};
 use crate::{Error, Recipe, Result};
 
@@ -36,6 +37,14 @@ fn edit(column: &mut Column, change: impl FnOnce(&mut [u8], usize)) -> Result<()
     change(&mut values, column.width());
     *column = Column::new(column.width(), values);
     Ok(())
+}
+
+/// Multiplies the first element by g and divides the second by it, which leaves their product as it was.
+fn skew(group: &Group, elements: &mut [u8]) {
+    let factors = [group.generator(), group.inverse(&group.generator())];
+    for (element, factor) in elements.chunks_mut(group.element_bytes()).zip(factors) {
+        element.copy_from_slice(&group.multiply(element, &factor));
+    }
 }
 
 pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Monitor>) -> Result<Vec<String>> {
@@ -104,17 +113,21 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
 
     let mut examiner = Examiner::new(&rules, &session)?;
     for (number, (&party, key)) in (1..).zip(steps.iter().zip(&secrets)) {
-        let (mut table, _): (Table, _) =
-            work::step(&cascade, &mut state, (party, key), &mut randomness, &mut examiner)?;
+        let (mut table, mut header) = work::step(&cascade, &mut state, (party, key), &mut randomness, &mut examiner)?;
         if cheat == Some(number) {
-            // The last element of the first ciphertext or plaintext.
-            let column = if rules.decrypts(party) { table.columns.len() } else { state.list.len() } - 1;
-            edit(&mut table.columns[column], |values, width| {
-                values[..width].copy_from_slice(&rules.group().generator())
-            })?;
+            // The first b or c. A false decryption is proven afresh, so that only its fold gives it away.
+            let (group, m) = (rules.group(), rules.width());
+            let column = if rules.decrypts(party) { table.columns.len() - m } else { m };
+            edit(&mut table.columns[column], |values, _| skew(group, values))?;
+            if rules.decrypts(party) {
+                let (shuffled, c) = table.columns.split_at(column);
+                let (d, context) = (key.exponent(group), state.context(&cascade, party));
+                let list = shuffled.get(..2 * m).unwrap_or(&state.list);
+                header.decryption = decryption::prove(group, (&d, &context), (list, c), &mut randomness, &session)?;
+            }
             names.push(party.to_string());
         }
-        work::sign(&cascade, (party, key), &mut table)?;
+        work::sign(&cascade, (party, key), &mut table, &header)?;
         sink.add(&files::step_path(party), &table.to_bytes(&rules.step_layout(party))?)?;
         state = state.after(&cascade, party, &table)?;
     }

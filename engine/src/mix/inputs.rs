@@ -29,7 +29,7 @@ use crate::sums;
 
 /// The bytes of finished rows in a piece.
 const BYTES_TO_ENCRYPT: usize = 1 << 21;
-const BYTES_TO_CHECK: usize = 1 << 24;
+const BYTES_TO_CHECK: usize = 1 << 23;
 
 /// What sender and verifier share.
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,7 @@
 //! by the others', and decrypt alone.
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use aws_lc_rs::encoding::AsDer;
@@ -15,6 +15,7 @@ use proofmill_formats::mix::{Hex, Party, PublicKey};
 use proofmill_formats::sink::DraftFile;
 use proofmill_kernels::Group;
 use proofmill_kernels::secret::{Randomness, Ring, Secrecy, SecretBase, SecretBytes, Secrets};
+use sha2::{Digest as _, Sha256};
 
 use super::onion::{self, failed};
 use super::rules::{Rules, scalar_bytes};
@@ -93,11 +94,11 @@ impl SecretKey {
         Secrets::from_be_bytes(&Ring::new(group.order()), self.decryption.expose(), scalar_bytes(group))
     }
 
-    /// The file ends with a checksum: with a damaged key, a router would drop every onion.
+    /// The file ends with its SHA-256: with a damaged key, a router would drop every onion.
     pub fn write(&self, path: &Path) -> Result<()> {
         let mut file = DraftFile::private(path)?;
         let mut content = [MAGIC, self.seed.expose(), self.decryption.expose()].concat();
-        content.extend(*blake3::hash(&content).as_bytes());
+        content.extend(Sha256::digest(&content));
         file.write_all(&content).map_err(|error| proofmill_formats::Error::io(path.display(), error))?;
         Ok(file.finish()?)
     }
@@ -105,13 +106,13 @@ impl SecretKey {
     pub fn read(path: &Path) -> Result<Self> {
         use proofmill_formats::Error;
         let (_secrecy, mut content) = (Secrecy::begin(), Vec::new());
-        let read = |file| std::io::Read::read_to_end(&mut std::io::Read::take(file, MAX_FILE_BYTES), &mut content);
+        let read = |file: fs::File| file.take(MAX_FILE_BYTES).read_to_end(&mut content);
         fs::File::open(path).and_then(read).map_err(|error| Error::io(path.display(), error))?;
         let content = SecretBytes::from(content);
         if !content.expose().starts_with(MAGIC) {
             return Err(Error::malformed(path.display(), "it is not a secret key from `proofmill mix keys`").into());
         }
-        let whole = content.expose().split_last_chunk::<32>().filter(|(body, sum)| blake3::hash(body) == **sum);
+        let whole = content.expose().split_last_chunk::<32>().filter(|(body, sum)| Sha256::digest(body)[..] == sum[..]);
         let keys = whole.and_then(|(body, _)| body.strip_prefix(MAGIC)?.split_at_checked(SEED_BYTES));
         let (seed, decryption) = keys.ok_or_else(|| Error::damaged(path.display(), "the key's checksum is wrong"))?;
         Ok(Self { seed: seed.to_vec().into(), decryption: decryption.to_vec().into() })

@@ -233,7 +233,7 @@ impl<'a> Desk<'a> {
         let (mut table, header) =
             work::step(cascade, &mut state, signer, &mut Randomness::system(), &mut self.examiner)?;
         enough(&state)?;
-        work::sign(cascade, signer, &mut table)?;
+        work::sign(cascade, signer, &mut table, &header)?;
 
         // A fault in this machine could otherwise publish a trace of a secret.
         self.examiner.drops = Drops::default();

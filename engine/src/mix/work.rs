@@ -1,4 +1,4 @@
-//! What the parties compute. Nothing here checks what it is given, or touches a file of the cascade for writing.
+//! What the parties compute. Nothing here checks what it is given, or writes a file.
 
 use proofmill_formats::mix::{Kind, Party, Role, StepHeader, Table};
 use proofmill_kernels::secret::Randomness;
@@ -51,16 +51,22 @@ pub fn step(
         }
         if rules.decrypts(party) {
             let (d, list) = (key.exponent(rules.group()), columns.get(..list.len()).unwrap_or(&list));
-            let (c, proof) = decryption::prove(rules.group(), (&d, &context), list, randomness, session)?;
+            let c = decryption::decrypt(rules.group(), list, &d, session)?;
+            header.decryption = decryption::prove(rules.group(), (&d, &context), (list, &c), randomness, session)?;
             columns.extend(c);
-            header.decryption = proof;
         }
     }
-    let text = serde_json::to_string(&header).expect("the header has only strings as keys");
-    Ok((Table { header: text, ..Table::new(columns) }, header))
+    Ok((Table::new(columns), header))
 }
 
-pub fn sign(cascade: &Cascade, (party, key): (Party, &SecretKey), table: &mut Table) -> Result<()> {
+/// Gives the table its header, and signs both.
+pub fn sign(
+    cascade: &Cascade,
+    (party, key): (Party, &SecretKey),
+    table: &mut Table,
+    header: &StepHeader,
+) -> Result<()> {
+    table.header = serde_json::to_string(header).expect("the header has only strings as keys");
     table.signature = const_hex::encode(key.sign(&step_digest(cascade, party, table)?)?);
     Ok(())
 }
