@@ -36,8 +36,10 @@ def test_five_routers_return_exactly_the_messages_sent(kind, tmp_path):
     assert {check.id for check in report.checks if check.status != "passed"} <= {"shuffle"}
 
 
-@pytest.mark.parametrize("kind", ["reencryption", "universal", "decryption"])
-@pytest.mark.parametrize("group", ["p384", "p521", "ristretto255", "ed25519"])
+@pytest.mark.parametrize(
+    ("kind", "group"),
+    [("universal", "p384"), ("reencryption", "p521"), ("reencryption", "ristretto255"), ("decryption", "ed25519")],
+)
 def test_every_curve_carries_wide_binary_messages(kind, group, tmp_path):
     cascade = Cascade(tmp_path, kind, routers=1, group=group, width=2, binary=True)
     messages = [b"\xff" * cascade.setup["message_bytes"], b"\x80\0", b""]

@@ -27,6 +27,10 @@ class Size:
     bits: int
 
 
+def _clocks() -> tuple[float, float]:
+    return time.perf_counter(), time.process_time()
+
+
 def _cascade(kind: mix.Kind, size: Size, machine: mix.Machine) -> Row:
     """Times each role, from its files on disk to its file on disk. Making the keys is not timed."""
     group = "p256" if size.bits == 256 else f"rfc3526-{size.bits}"
@@ -41,26 +45,26 @@ def _cascade(kind: mix.Kind, size: Size, machine: mix.Machine) -> Row:
             keys[party] = Path(folder, party)
             mix.keys(cascade, keys[party], **which)
         receiver = keys.pop("receiver-1", None)
-        times = [time.perf_counter()]
+        times = [_clocks()]
         mix.encrypt(cascade, messages, machine=machine)
-        times.append(time.perf_counter())
-        cpu = time.process_time()
+        times.append(_clocks())
         for key in keys.values():
             mix.step(cascade, key, machine=machine)
-        cpu = time.process_time() - cpu
-        times.append(time.perf_counter())
+        times.append(_clocks())
         found = mix.decrypt(cascade, receiver, machine=machine).messages
-        times.append(time.perf_counter())
+        times.append(_clocks())
+    wall, cpu = zip(*times, strict=True)
     return {
         "kind": kind,
         "messages": size.messages,
         "routers": size.routers,
         "bits": size.bits,
-        "sender_seconds": times[1] - times[0],
-        "routers_seconds": times[2] - times[1],
-        "receiver_seconds": times[3] - times[2],
-        "seconds": times[3] - times[0],
-        "routers_cpu_seconds": None if machine.ray else cpu,
+        "sender_seconds": wall[1] - wall[0],
+        "routers_seconds": wall[2] - wall[1],
+        "receiver_seconds": wall[3] - wall[2],
+        "seconds": wall[3] - wall[0],
+        "routers_cpu_seconds": None if machine.ray else cpu[2] - cpu[1],
+        "cpu_seconds": None if machine.ray else cpu[3] - cpu[0],
         "right": found is not None and sorted(found.to_list()) == messages,
     }
 
