@@ -167,9 +167,9 @@ def test_messages_come_from_files_and_go_to_files(tmp_path):
     pa.parquet.write_table(table, tmp_path / "in.parquet")
     with pa.ipc.new_file(str(tmp_path / "in.arrow"), table.schema) as writer:
         writer.write_table(table)
-    (tmp_path / "in.csv").write_bytes(b'\xef\xbb\xbfid;vote\r\n1;"=1+1"\r\n2;-5')
+    (tmp_path / "in.csv").write_bytes(b'\xef\xbb\xbfid;Vote\r\n1;"=1+1"\r\n;\r\n2;-5')
     for name in "in.parquet", "in.arrow", "in.csv":
-        with pytest.raises(InputError, match="one of its columns: id, vote"):
+        with pytest.raises(InputError, match="one of its columns: id, .ote"):
             mix.encrypt(cascade.path, tmp_path / name)
         mix.encrypt(cascade.path, tmp_path / name, column="vote")
     cascade.route()

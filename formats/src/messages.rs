@@ -66,7 +66,7 @@ fn lines(text: &str) -> Read<Vec<ArrayRef>> {
 
 fn choose<'a>(names: impl Iterator<Item = &'a str>, column: Option<&str>) -> Read<usize> {
     let names = Vec::from_iter(names);
-    let fitting = (0..names.len()).filter(|&index| column.is_none_or(|column| names[index].trim() == column));
+    let fitting = (0..names.len()).filter(|&index| column.is_none_or(|column| names[index].trim().eq_ignore_ascii_case(column)));
     match Vec::from_iter(fitting)[..] {
         [index] => Ok(index),
         _ => Err(Flaw::new(format_args!("--column must name one of its columns: {:.400}", names.join(", ")))),
@@ -79,7 +79,9 @@ fn csv_column(text: &str, delimiter: u8, column: Option<&str>) -> Read<Vec<Array
     let delimiter = [delimiter, b';', b'\t'].into_iter().find(|mark| header.contains(mark)).unwrap_or(delimiter);
     let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(text.as_bytes());
     let index = choose(reader.headers().map_err(Flaw::new)?.iter(), column)?;
-    let cells = reader.records().map(|record| Ok(Some(record.map_err(Flaw::new)?[index].to_owned())));
+    let is_blank = |record: &csv::StringRecord| record.len() > 1 && record.as_slice().is_empty();
+    let records = reader.records().filter(|record| !record.as_ref().is_ok_and(is_blank));
+    let cells = records.map(|record| Ok(Some(record.map_err(Flaw::new)?[index].to_owned())));
     Ok(vec![Arc::new(cells.collect::<Read<LargeStringArray>>()?)])
 }
 
