@@ -144,6 +144,21 @@ def test_parties_keep_to_their_turn_and_their_key(tmp_path):
         mix.keys(tmp_path / "new", tmp_path / "new/keys/../secret", router=1)
 
 
+def test_omitted_submissions_stop_later_parties_unless_allowed(tmp_path):
+    cascade = Cascade(tmp_path, "reencryption")
+    for sender in "alice", "bob":
+        mix.encrypt(cascade.path, numbered(2), sender=sender)
+    (cascade.path / "inputs/bob.arrow").rename(tmp_path / "aside")
+    cascade.step(1)
+    (tmp_path / "aside").rename(cascade.path / "inputs/bob.arrow")
+    with pytest.raises(UsageError, match="not in the batch: 1"):
+        cascade.step(2)
+    cascade.step(2, allow_omissions=True)
+    with pytest.raises(UsageError, match="not in the batch: 1"):
+        cascade.receive()
+    assert sorted(cascade.receive(allow_omissions=True)) == numbered(2)
+
+
 def test_senders_can_submit_at_the_same_time(tmp_path):
     cascade = Cascade(tmp_path, "hybrid", routers=1)
     with ThreadPoolExecutor(4) as pool:
@@ -180,7 +195,9 @@ def test_messages_come_from_files_and_go_to_files(tmp_path):
     assert (sorted(pa.parquet.read_table(tmp_path / names[0])["message"].to_pylist()), warnings[0]) == (sent, [])
     assert sorted((tmp_path / names[1]).read_text().splitlines()) == sent[:4]
     assert "line break: 2" in warnings[1][0]
-    assert {"message", "'=1+1", "-5", '"a,b"'} < set((tmp_path / names[2]).read_text().splitlines())
+    assert {f'"{cell}"' for cell in ("message", "'=1+1", "-5", "a,b")} < set(
+        (tmp_path / names[2]).read_text().splitlines()
+    )
     with pytest.raises(InputError, match="already exists"):
         mix.decrypt(cascade.path, out=tmp_path / names[0])
 

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use arrow_ipc::{convert, root_as_footer, root_as_message};
+use arrow_ipc::{convert, root_as_footer_with_opts, root_as_message};
 use arrow_schema::Schema;
+use flatbuffers::VerifierOptions;
 
 use crate::json::{Flaw, Read};
 use crate::record_table::decoding;
@@ -34,7 +35,9 @@ impl Index {
         check_member_size(name, length)?;
         let end = size.saturating_sub(TAIL_BYTES + length);
         let footer = read(end..size - TAIL_BYTES)?;
-        let footer = decoding(|| root_as_footer(&footer)).map_err(damaged)?;
+        // Fields may share one long name, of which each would get a copy.
+        let limits = VerifierOptions { max_apparent_size: 16 * footer.len() + (1 << 20), ..Default::default() };
+        let footer = decoding(|| root_as_footer_with_opts(&limits, &footer)).map_err(damaged)?;
         let schema = footer.schema().ok_or_else(|| damaged(Flaw::new("the footer has no schema")))?;
         let schema = decoding(|| convert::try_fb_to_schema(schema)).map_err(damaged)?;
 

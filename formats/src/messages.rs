@@ -66,7 +66,8 @@ fn lines(text: &str) -> Read<Vec<ArrayRef>> {
 
 fn choose<'a>(names: impl Iterator<Item = &'a str>, column: Option<&str>) -> Read<usize> {
     let names = Vec::from_iter(names);
-    let fitting = (0..names.len()).filter(|&index| column.is_none_or(|column| names[index].trim().eq_ignore_ascii_case(column)));
+    let fitting =
+        (0..names.len()).filter(|&index| column.is_none_or(|column| names[index].trim().eq_ignore_ascii_case(column)));
     match Vec::from_iter(fitting)[..] {
         [index] => Ok(index),
         _ => Err(Flaw::new(format_args!("--column must name one of its columns: {:.400}", names.join(", ")))),
@@ -140,7 +141,10 @@ pub fn write(out: &Path, messages: &ArrayRef) -> Result<Option<String>> {
         (Form::Csv(delimiter), Some(texts)) => {
             let is_formula =
                 |text: &&str| text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-            let mut file = csv::WriterBuilder::new().delimiter(delimiter).from_writer(DraftFile::new(out)?);
+            let mut file = csv::WriterBuilder::new()
+                .delimiter(delimiter)
+                .quote_style(csv::QuoteStyle::Always)
+                .from_writer(DraftFile::new(out)?);
             for text in [COLUMN].into_iter().chain(texts.iter().flatten()) {
                 let cell = if is_formula(&text) { format!("'{text}") } else { text.to_owned() };
                 file.write_record([cell]).map_err(|error| failed(error.into()))?;

@@ -61,8 +61,8 @@ class Outcome:
     backend: str
 
 
-def _run(cascade: StrPath, action: dict[str, Any], machine: Machine, identity: str | None = None) -> Outcome:
-    request = {"mix": {"cascade": jobs.path(cascade), "identity": identity, "action": action}}
+def _run(cascade: StrPath, action: dict[str, Any], machine: Machine, **terms: Any) -> Outcome:
+    request = {"mix": {"cascade": jobs.path(cascade), "action": action, **terms}}
     options = {name: getattr(machine, name) for name in ("backend", "threads", "allow_weak_group", "shard_bytes")}
     options["devices"] = list(machine.devices)
     fields = json.loads(jobs.run(request, options, machine.ray, machine.progress, secret=True))
@@ -143,12 +143,22 @@ def encrypt(
     cascade is refused.
     """
     action = {"encrypt": {"messages": _messages(messages, column), "sender": sender, "to": to}}
-    return _run(cascade, action, machine, identity)
+    return _run(cascade, action, machine, identity=identity)
 
 
-def step(cascade: StrPath, key: StrPath, *, identity: str | None = None, machine: Machine = HERE) -> Outcome:
-    """Take the step of the router whose key this is, unless anything before it fails its checks."""
-    return _run(cascade, {"step": {"key": jobs.path(key)}}, machine, identity)
+def step(
+    cascade: StrPath,
+    key: StrPath,
+    *,
+    identity: str | None = None,
+    allow_omissions: bool = False,
+    machine: Machine = HERE,
+) -> Outcome:
+    """Take the step of the router whose key this is, unless anything before it fails its checks.
+
+    Submissions that are not in the batch stop it too, unless `allow_omissions`.
+    """
+    return _run(cascade, {"step": {"key": jobs.path(key)}}, machine, identity=identity, allow_omissions=allow_omissions)
 
 
 def decrypt(
@@ -157,9 +167,10 @@ def decrypt(
     *,
     out: StrPath | None = None,
     identity: str | None = None,
+    allow_omissions: bool = False,
     machine: Machine = HERE,
 ) -> Outcome:
     """Check the cascade, use a receiver's `key` if one is needed, and give the messages or write them to `out`."""
     paths = {"key": key, "out": out}
     action = {name: None if path is None else jobs.path(path) for name, path in paths.items()}
-    return _run(cascade, {"decrypt": action}, machine, identity)
+    return _run(cascade, {"decrypt": action}, machine, identity=identity, allow_omissions=allow_omissions)

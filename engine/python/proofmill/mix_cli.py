@@ -62,6 +62,10 @@ def _party(commands: Any, action: Callable[..., mix.Outcome], about: str) -> arg
     if action not in (mix.init, mix.keys):
         sub.add_argument("--identity", metavar="HEX", help="refuse a cascade with another set-up or other keys")
         ray_flag(sub)
+    if action in (mix.step, mix.decrypt):
+        sub.add_argument(
+            "--allow-omissions", action="store_true", help="go on if some submissions are not in the batch"
+        )
     return sub
 
 

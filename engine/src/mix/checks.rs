@@ -44,6 +44,6 @@ pub fn limits(kind: Kind) -> Vec<&'static str> {
         "That the senders are who their names say, or that a submission was not kept out of the folder.",
         "That any router kept its permutation secret.",
     ];
-    limits.extend((!kind.is_proven()).then_some("That no router replaced an item: this kind has no proof of that."));
+    limits.extend((!kind.is_proven()).then_some("That no router replaced items, and so traced a sender."));
     limits
 }

@@ -18,7 +18,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(key: &Path, batch: Digest) -> Result<Self> {
-        let mut path = key.as_os_str().to_owned();
+        let real = key.canonicalize().map_err(|error| proofmill_formats::Error::io(key.display(), error))?;
+        let mut path = real.into_os_string();
         path.push(".used");
         let (path, entry) = (PathBuf::from(path), const_hex::encode(batch));
         match std::fs::read(&path) {
@@ -35,12 +36,12 @@ impl Ledger {
         }
     }
 
-    /// Makes the entry, and then releases the step. If that fails, the key is as it was.
-    pub fn spend(self, release: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Some(entry) = self.entry else { return release() };
+    /// Makes the entry, which must come before the first byte of the step is written. It stays even if the writing
+    /// fails: the folder's owner may have read the draft.
+    pub fn spend(self) -> Result<()> {
+        let Some(entry) = self.entry else { return Ok(()) };
         let mut draft = DraftFile::new(&self.path)?;
         writeln!(draft, "{entry}").map_err(|error| proofmill_formats::Error::io(self.path.display(), error))?;
-        draft.finish()?;
-        release().inspect_err(|_| _ = std::fs::remove_file(&self.path))
+        Ok(draft.finish()?)
     }
 }

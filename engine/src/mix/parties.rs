@@ -12,6 +12,7 @@ use proofmill_kernels::secret::{Randomness, Secrecy};
 
 use super::board::{self, Board};
 use super::cascade::Cascade;
+use super::checks::BATCH;
 use super::examiner::{Drops, Examiner};
 use super::keys::SecretKey;
 use super::ledger::Ledger;
@@ -49,6 +50,7 @@ impl Request {
         };
         let rules = board.rules()?;
         let mut desk = Desk::new(&rules, &folder.join(&board.root), session)?;
+        desk.allow_omissions = self.allow_omissions;
         if let Action::Keys { party, out } = &self.action {
             desk.keys(*party, &out.0)?;
             return Ok(desk.outcome);
@@ -87,6 +89,7 @@ struct Desk<'a> {
     rules: &'a Rules,
     folder: PathBuf,
     examiner: Examiner<'a>,
+    allow_omissions: bool,
     outcome: Outcome,
 }
 
@@ -97,7 +100,13 @@ impl<'a> Desk<'a> {
         }
         let (kind, message_bytes, binary) = (rules.kind(), rules.setup.message_bytes, rules.setup.binary);
         let outcome = Outcome { kind, message_bytes, binary, backend: "none".to_owned(), ..Outcome::default() };
-        Ok(Self { rules, folder: folder.to_owned(), examiner: Examiner::new(rules, session)?, outcome })
+        Ok(Self {
+            rules,
+            folder: folder.to_owned(),
+            examiner: Examiner::new(rules, session)?,
+            allow_omissions: false,
+            outcome,
+        })
     }
 
     fn obstacle(&self) -> Error {
@@ -126,15 +135,20 @@ impl<'a> Desk<'a> {
         Ok(table.write(place, layout, &self.examiner.session.monitor().stop_flag())?)
     }
 
+    fn keep_outside(&self, key: &Path) -> Result<()> {
+        let beside = std::path::absolute(key).and_then(|key| key.with_file_name("").canonicalize());
+        if beside.is_ok_and(|beside| self.folder.canonicalize().is_ok_and(|folder| beside.starts_with(folder))) {
+            return refuse("a secret key must not be in the cascade's folder, which is public");
+        }
+        Ok(())
+    }
+
     fn keys(&mut self, party: Party, out: &Path) -> Result<()> {
         if self.rules.setup.parties().all(|known| known != party) {
             return refuse(format!("this cascade has no {party}"));
         }
         let place = self.place(&files::key_path(party))?;
-        let beside = std::path::absolute(out).and_then(|out| out.with_file_name("").canonicalize());
-        if beside.is_ok_and(|beside| self.folder.canonicalize().is_ok_and(|folder| beside.starts_with(folder))) {
-            return refuse("a secret key must not be in the cascade's folder, which is public");
-        }
+        self.keep_outside(out)?;
         DraftFile::private(out)?;
         let (secret, public) =
             SecretKey::generate(self.rules, party, &mut Randomness::system(), self.examiner.session)?;
@@ -188,6 +202,7 @@ impl<'a> Desk<'a> {
 
     fn holder(&mut self, cascade: &Cascade, path: &Path, role: Role) -> Result<Holder> {
         let key = SecretKey::read(path)?;
+        self.keep_outside(path)?;
         let party = match cascade.holder(&key.signing_key()?) {
             None => return refuse(format!("{} is not the key of any party of this cascade", path.display())),
             Some(party) if party.role == role => party,
@@ -222,6 +237,13 @@ impl<'a> Desk<'a> {
         }
         let place = self.place(&files::step_path(party))?;
         let mut state = self.review(cascade, board, Some(party))?;
+        // The first router could otherwise take one sender alone, with filler of its own.
+        if let (omitted @ 1.., false) = (self.examiner.audit.count(BATCH).unchecked, self.allow_omissions) {
+            return refuse(format!(
+                "files among the inputs that are not in the batch: {omitted}. Leaving senders out shrinks the crowd \
+                 that hides the others; if they only came late, --allow-omissions goes on"
+            ));
+        }
         let ledger = Ledger::open(&holder.path, state.context(cascade, party))?;
         let enough = |state: &State| match (state.kept_rows().len(), self.rules.setup.minimum as usize) {
             (good, minimum) if good < minimum => {
@@ -241,7 +263,8 @@ impl<'a> Desk<'a> {
             let cause = self.examiner.obstacle.take().unwrap_or_default();
             return Err(Error::Internal(format!("the step failed its own check, and was not released: {cause}")));
         };
-        ledger.spend(|| self.publish(&table, &place, &self.rules.step_layout(party)))?;
+        ledger.spend()?;
+        self.publish(&table, &place, &self.rules.step_layout(party))?;
         let Drops { count, listed } = std::mem::take(&mut self.examiner.drops);
         (self.outcome.items, self.outcome.dropped_count, self.outcome.dropped) = (table.rows() as u64, count, listed);
         self.outcome.waiting_for = self.rules.steps()[after.steps..].iter().map(Party::to_string).collect();

@@ -23,6 +23,9 @@ pub struct Request {
     pub(super) cascade: PathName,
     /// What the cascade's identity must be, in hex.
     pub(super) identity: Option<String>,
+    /// Whether a step may be taken although some submissions are not in the batch.
+    #[serde(default)]
+    pub(super) allow_omissions: bool,
     pub(super) action: Action,
 }
 

@@ -123,7 +123,7 @@ pub fn check_step<'f>(
         party,
         (!keys::is_signed(cascade.key(party), &after.previous, &signature)).then_some(unsigned),
     )?;
-    let other_past = "it was made after other keys or another step than those here";
+    let other_past = "it was made after other keys or another step than those here, so those may have been replaced";
     let mut fits = examiner.judge(CHAIN, party, (header.previous.0 != state.previous).then_some(other_past))?;
     if state.steps == 0 {
         let flaw = (header.submissions != state.submissions).then(|| {

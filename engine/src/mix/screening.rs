@@ -33,7 +33,7 @@ impl Fault {
             Fault::Outsider => "an element is not the canonical encoding of a member of the group",
             Fault::Trivial => "an element that should hide the message is the identity",
             Fault::Unproven => "the proof of knowledge does not hold for this sender in this cascade",
-            Fault::Repeated => "it repeats an earlier item",
+            Fault::Repeated => "it repeats an item that comes earlier in the list; either may be the copy",
             Fault::Unopened => "the router says that this onion does not open",
         }
     }
