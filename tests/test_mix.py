@@ -184,7 +184,7 @@ def test_messages_come_from_files_and_go_to_files(tmp_path):
         writer.write_table(table)
     (tmp_path / "in.csv").write_bytes(b'\xef\xbb\xbfid;Vote\r\n1;"=1+1"\r\n;\r\n2;-5')
     for name in "in.parquet", "in.arrow", "in.csv":
-        with pytest.raises(InputError, match="one of its columns: id, .ote"):
+        with pytest.raises(InputError, match=r"one of its columns: id, .ote"):
             mix.encrypt(cascade.path, tmp_path / name)
         mix.encrypt(cascade.path, tmp_path / name, column="vote")
     cascade.route()

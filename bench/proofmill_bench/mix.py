@@ -70,26 +70,29 @@ def _cascade(kind: mix.Kind, size: Size, machine: mix.Machine) -> Row:
 
 
 def study(setup: Setup) -> Iterator[Row]:
-    """Varies one thing at a time. The first row of each kind is the middle of all three axes."""
-    middle, machine = Size(setup.count or 50, 2, 2048), mix.Machine(ray=setup.ray, **setup.best)
-    sizes = [
-        middle,
-        *(replace(middle, messages=messages) for messages in (-(-middle.messages // 2), 2 * middle.messages)),
-        *(replace(middle, routers=routers) for routers in (1, 5)),
-        *(replace(middle, bits=bits) for bits in (256, 3072)),
-    ]
+    """Varies one thing at a time. The first row of each kind has its smallest key, and lies on all three axes."""
+    machine = mix.Machine(ray=setup.ray, **setup.best)
     for kind in get_args(mix.Kind):
-        yield from (_cascade(kind, size, machine) for size in sizes if size.bits > 256 or kind not in ONIONS)
+        smallest, larger = (2048, 3072) if kind in ONIONS else (256, 2048)
+        first = Size(setup.count or 200, 2, smallest)
+        sizes = [
+            first,
+            *(replace(first, messages=messages) for messages in (-(-first.messages // 2), 2 * first.messages)),
+            *(replace(first, routers=routers) for routers in (1, 5)),
+            replace(first, bits=larger),
+        ]
+        yield from (_cascade(kind, size, machine) for size in sizes)
 
 
 def plot(rows: Sequence[Row], figure: "Figure") -> None:
     panels = figure.subplots(1, len(AXES), sharey=True)
     for panel, (axis, label) in zip(panels, AXES.items(), strict=True):
-        along = [row for row in rows if all(row[other] == rows[0][other] for other in AXES if other != axis)]
         for kind in get_args(mix.Kind):
-            points = sorted((row[axis], row["seconds"]) for row in along if row["kind"] == kind)
+            own = [row for row in rows if row["kind"] == kind]
+            along = (row for row in own if all(row[other] == own[0][other] for other in AXES if other != axis))
+            points = sorted((row[axis], row["seconds"]) for row in along)
             panel.plot(*zip(*points, strict=True), marker="o", label=kind)
-        panel.set(xlabel=label, xticks=sorted({row[axis] for row in along}), yscale="log")
+        panel.set(xlabel=label, xticks=sorted({row[axis] for row in rows}), yscale="log")
     panels[0].set_ylabel("seconds from sender to receiver")
     panels[0].legend()
 
