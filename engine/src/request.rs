@@ -34,7 +34,7 @@ impl Request {
             Request::Dpf(command) => to_value(command.run(session)?),
             Request::TimeSecrets(order) => order.run(session),
             Request::Verificatum(order) => to_value(order.run(session)?),
-            Request::Mix(request) => to_value(session.confine(|| request.run(session))?),
+            Request::Mix(request) => to_value(request.run(session)?),
         }
     }
 }

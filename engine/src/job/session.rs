@@ -38,7 +38,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Runs a job so that its parallel work between stages also keeps to the number of threads.
+    /// Runs a job so that its parallel work between stages also keeps to the number of threads. The pool is its own:
+    /// on the machine's, the job would hold a thread that its stages need.
     pub(crate) fn on_own_threads<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         thread_pool(self)?.install(job)
     }
@@ -107,12 +108,6 @@ impl Session {
             Some(machine) => machine.install(|_| work()),
             None => work(),
         }
-    }
-
-    /// Runs a whole job so that what it does in parallel outside its stages keeps to the number of threads. The pool is
-    /// its own: on the machine's, a job would hold a thread that its stages need.
-    pub fn confine<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        thread_pool(&self.options)?.install(job)
     }
 
     pub fn monitor(&self) -> &Monitor {

@@ -67,7 +67,7 @@ fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     let Some(board) = session.reading(|| Board::find(source, board::is_part))? else { return Ok(None) };
     let rules = board.rules()?;
     let mut examiner = Examiner::new(&rules, session)?;
-    let ended = session.confine(|| examine(&rules, &board, &mut examiner));
+    let ended = examine(&rules, &board, &mut examiner);
     examiner.audit.survive(ended)?;
     Ok(Some(examiner.audit))
 }

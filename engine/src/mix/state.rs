@@ -85,3 +85,23 @@ impl<'f> State<'f> {
         Ok(Self { steps: self.steps + 1, previous, list, faults, senders, ..Self::default() })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mix::request::Plan;
+
+    /// A sender can wrap someone else's inner onion again, and look for the message that comes out twice.
+    #[test]
+    fn an_onion_that_comes_out_twice_goes_no_further_but_a_message_may() {
+        let plan = serde_json::json!({"name": "", "kind": "hybrid", "routers": 2, "binary": false});
+        let rules = serde_json::from_value::<Plan>(plan).unwrap().rules(vec![0; 16]).unwrap();
+        let (cascade, onions) = (Cascade::new(&rules, Vec::new()), Column::new(1, vec![7, 8, 7]));
+        let before = State { list: vec![onions.clone()], ..State::default() };
+        let faults = |number| {
+            let party = Party { role: Role::Router, number };
+            before.after(&cascade, party, &Table::new(vec![onions.clone()])).unwrap().faults
+        };
+        assert_eq!([faults(1), faults(2)], [[None, None, Some(Fault::Repeated)], [None; 3]]);
+    }
+}

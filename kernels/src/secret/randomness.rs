@@ -24,7 +24,7 @@ impl Randomness {
         Self::keyed(|key| getrandom::fill(key).expect("the operating system gives random numbers"))
     }
 
-    /// For test data only.
+    /// As secret as the seed: for test data, or to continue a secret stream on a worker.
     pub fn seeded(seed: &mut impl Rng) -> Self {
         Self::keyed(|key| seed.fill_bytes(key))
     }

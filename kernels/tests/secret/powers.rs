@@ -70,7 +70,8 @@ fn small_calls_agree_with_big_integers_modulo_p() {
 #[test]
 fn large_calls_are_right_on_any_number_of_threads() {
     let modular = power_group(520, 256);
-    let oracles: [(_, &(dyn Fn(&BigUint) -> Vec<u8> + Sync)); 3] = [
+    type Oracle<'a> = &'a (dyn Fn(&BigUint) -> Vec<u8> + Sync);
+    let oracles: [(_, Oracle); 3] = [
         (Group::curve(Curve::P256), &peer_oracle::<p256::ProjectivePoint>()),
         (Group::curve(Curve::Ristretto255), &peer_oracle::<curve25519_dalek::RistrettoPoint>()),
         (modular.clone(), &modular_oracle(&modular)),
