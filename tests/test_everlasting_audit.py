@@ -159,7 +159,7 @@ def spoil_roll(election, how):
         ("not monic", {"coefficients"}),
         ("leading zero", {"coefficients"}),
         ("coefficient not below p", {"coefficients"}),
-        ("longer than stated", {"roll-size", "coefficients"}),
+        ("longer than stated", {"roll-size"}),
         ("repeated", {"roll-distinct"}),
         ("one", {"roll-members"}),
         ("outsider", {"roll-members"}),
@@ -172,7 +172,7 @@ def test_a_bad_roll_or_polynomial_is_never_tallied(tmp_path, how, checks):
     ballots = [election.cast([1, 0], 0)] if how.endswith("root") else []
     report = verify(election.write(tmp_path, ballots))
     assert (report.verdict, failed(report), report.result) == ("invalid", checks, None)
-    assert "coefficients" in checks or report.failures[0].item == "roll / entry 4"
+    assert checks & {"coefficients", "roll-size"} or report.failures[0].item == "roll / entry 4"
 
 
 @pytest.fixture(scope="module")
@@ -194,7 +194,8 @@ def test_a_board_that_is_not_whole_is_never_tallied(whole, tmp_path, how):
         (board / "closing.json").write_text(json.dumps(closing | {"election": "00" * 32}))
     else:
         (board / "closing.json").unlink()
-    report = verify(board)
+    report = verify(board, verdicts=tmp_path / "verdicts.arrow")
+    assert set(pa.ipc.open_file(tmp_path / "verdicts.arrow").read_all()["verdict"].to_pylist()) == {"incomplete"}
     assert (report.verdict, report.result) == ("incomplete" if how == "not closed" else "invalid", None)
     reason = {"last gone": "4 ballots, and this copy has 3", "middle gone": f"{name(1)} is missing"}.get(how, "closed")
     assert how == "not closed" or (blamed(report), reason in report.failures[0].reason) == (["board"], True)
@@ -220,9 +221,12 @@ def test_odd_rows_of_a_table_fail_alone(whole, tmp_path):
     table = pa.ipc.open_file(tmp_path / "board.arrow").read_all()
     rows = {row["path"]: row for row in table.to_pylist()}
 
+    nullable = pa.struct([(field.name, pa.list_(field.type.value_type)) for field in table["ballot"].type])
+    schema = table.schema.set(2, pa.field("ballot", nullable))
+
     def rewritten(*changed_rows):
-        with pa.ipc.new_file(tmp_path / "odd.arrow", table.schema) as writer:
-            writer.write(pa.Table.from_pylist([*rows.values(), *changed_rows][::-1], table.schema))
+        with pa.ipc.new_file(tmp_path / "odd.arrow", schema) as writer:
+            writer.write(pa.Table.from_pylist([*rows.values(), *changed_rows][::-1], schema))
         return verify(tmp_path / "odd.arrow")
 
     assert rewritten().result == verify(whole).result
@@ -230,6 +234,28 @@ def test_odd_rows_of_a_table_fail_alone(whole, tmp_path):
     assert blamed(rewritten(rows[name(0)] | {"path": "ballots/4.ballot"})) == ["ballots/4.ballot", "board"]
     rows[name(1)]["ballot"]["z"].pop()
     assert blamed(rewritten()) == [name(1), "board"]
+    rows[name(2)]["ballot"]["z"][0] = None
+    rows[name(3)]["ballot"]["ciphertext"] = None
+    assert blamed(rewritten()) == [name(1), name(2), name(3), "board"]
+
+
+@pytest.mark.parametrize("pieces", [[127], [128, 128], [128 * 65537], [0]])
+def test_pieces_of_the_wrong_size_are_refused(tmp_path, pieces):
+    Election(1).write(tmp_path, [])
+    for index, size in enumerate(pieces):
+        (tmp_path / f"roll/{index:03}.bin").write_bytes(bytes(size))
+    with pytest.raises(proofmill.InputError, match="must hold 65536 numbers"):
+        verify(tmp_path)
+
+
+def test_no_ballot_is_cast_in_an_election_that_is_plainly_wrong(tmp_path):
+    long, outside = Election(3), Election(1)
+    long.coefficients.append(1)
+    outside.manifest["key"] = encode([outside.level.p - 1], 128).hex()
+    for election, message in (long, "do not fit its roll"), (outside, "outside Gq"):
+        with pytest.raises(proofmill.UsageError, match=message):
+            proofmill.everlasting.Election(election.write(tmp_path / message, []))
+    assert failed(verify(tmp_path / "outside Gq")) == {"key"}
 
 
 def test_encrypted_votes_in_the_second_of_two_elections(tmp_path):

@@ -98,13 +98,17 @@ def test_mistakes_are_refused_by_name_and_leave_nothing(tmp_path):
         "need the index": lambda: prepare(elections=2),
         "outside Gq": lambda: prepare(key=bytes(127) + b"\2"),
         "takes no more ballots": lambda: everlasting.collect(closed, out, [b""]),
-        "at most 1 MiB": lambda: everlasting.collect(board, out, [bytes(1 << 21)]),
         "only with the closing": lambda: everlasting.collect(board, out, key=tmp_path / "key"),
         "not this election's private key": lambda: everlasting.collect(closed, out, key=tmp_path / "other"),
     }.items():
         with pytest.raises(proofmill.ProofmillError, match=message):
             mistake()
     assert set(tmp_path.iterdir()) == before
+    everlasting.collect(
+        board, out, [bytes(1 << 21), election.cast(tmp_path / "ann", "a")], close=True, key=tmp_path / "key"
+    )
+    report = proofmill.verify(out, allow_weak_group=True)
+    assert (blamed(report), report.result) == ([forge.name(0)], {"votes": {"a": 1}})
 
 
 def test_generated_boards_mix_honest_ballots_in_and_name_their_faults(tmp_path):

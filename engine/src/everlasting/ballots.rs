@@ -145,7 +145,11 @@ impl Stage for BallotStage {
             [&election.parameters().gq.encode(&challenges.x), ballot.field(Field::ABar)].concat()
         };
         let points = Vec::from_iter(candidates.iter().map(point));
-        let values = self.matrix(worker)?.evaluate(&points, (&election.roll_challenge(), &self.value))?;
+        let values = self.matrix(worker)?.evaluate(
+            &points,
+            (&election.roll_challenge(), &self.value),
+            worker.device().stop_flag(),
+        )?;
         let openings = in_gp::judge(election, &candidates, &values, &rounds, worker)?;
 
         for (index, (item, entry)) in owners.into_iter().enumerate() {

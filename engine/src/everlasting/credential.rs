@@ -3,15 +3,17 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use proofmill_formats::Error as FormatError;
 use proofmill_formats::everlasting::{Level, MAX_ELECTIONS};
 use proofmill_formats::sink::DraftFile;
 use proofmill_kernels::Kernels;
+use proofmill_kernels::cpu::Isa;
 use proofmill_kernels::secret::{Randomness, SecretBase, SecretBytes, Secrets};
 
 use super::parameters::Parameters;
-use crate::job::Machine;
+use crate::job::{Device, Machine};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -71,6 +73,11 @@ fn public_part(parameters: &Parameters, first: usize, secrets: &Secrets, kernels
     let terms =
         Vec::from_iter((first..).map(|i| SecretBase::Fixed(parameters.h(i))).take(exponents.len()).zip(&exponents));
     Ok(kernels.secret_powers(None, &terms)?.reveal())
+}
+
+/// In constant time: a key that turns out to be the wrong one stays secret.
+pub fn public_key(parameters: &Parameters, key: &Secrets) -> Result<Vec<u8>> {
+    public_part(parameters, 0, key, &*Device::cpu(Isa::best(), Arc::default()).kernels(&parameters.gq)?)
 }
 
 fn create(

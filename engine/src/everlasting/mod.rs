@@ -77,7 +77,7 @@ fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     let identity = format!("{} ({})", election.manifest.election, const_hex::encode(election.hash));
     let mut audit = Audit::new(election.manifest.group.name(), identity, CATALOGUE.to_vec(), session)?;
     audit.limits = LIMITS.to_vec();
-    audit.premises = CheckId::all(STRENGTH..=OPENING).collect();
+    audit.premises = CheckId::all(STRENGTH..=OPENING).chain([BOARD]).collect();
     audit.counts.insert("roll", election.manifest.roll);
     if let Some((count, first)) = &board.ignored {
         audit.warnings.push(format!("Files ignored: {count}, such as {first}. They are not part of the board."));
@@ -105,7 +105,7 @@ fn run_stages(
     let coefficients = Arc::new(std::mem::take(&mut board.coefficients.bytes));
     let value = roll::check(&election, &std::mem::take(&mut board.roll.bytes), &coefficients, session, audit)?;
     let Some(value) = value else {
-        audit.warnings.push("The polynomial is not the roll's, so no ballot was checked.".to_owned());
+        audit.warnings.push("The roll or its polynomial is wrong, so no ballot was checked.".to_owned());
         return Ok(());
     };
     let stage = BallotStage { election: election.clone(), key, value, coefficients, matrices: Default::default() };

@@ -10,7 +10,7 @@ use proofmill_kernels::polynomial;
 use proofmill_kernels::secret::Secrets;
 use sha2::{Digest, Sha256};
 
-use super::credential::SecretFile;
+use super::credential::{SecretFile, public_key};
 use super::election::Election;
 use super::parameters::Parameters;
 use super::roll;
@@ -138,13 +138,15 @@ impl Collector {
     }
 
     /// Posts a ballot's file, and returns its name on the board.
-    pub fn add(&mut self, file: Vec<u8>) -> Result<String> {
+    pub fn add(&mut self, mut file: Vec<u8>) -> Result<String> {
         if self.closed.is_some() {
             return Err(Error::Usage("the board is closed, and takes no more ballots".to_owned()));
         }
-        if file.len() > MAX_BALLOT_BYTES || self.count == MAX_BALLOTS {
-            return Err(Error::Usage(format!("a board takes at most {MAX_BALLOTS} ballots, of at most 1 MiB each")));
+        if self.count == MAX_BALLOTS {
+            return Err(Error::Usage(format!("a board takes at most {MAX_BALLOTS} ballots")));
         }
+        // It stays too long, and so fails alone.
+        file.truncate(MAX_BALLOT_BYTES + 1);
         let name = Part::Ballot(self.count).path();
         self.count += 1;
         self.fingerprints.update(Sha256::digest(&file));
@@ -164,7 +166,8 @@ impl Collector {
         if key.is_some() && !close {
             return Err(Error::Usage("a private key is published only with the closing".to_owned()));
         }
-        if key.as_ref().is_some_and(|key| !super::opens(&self.election, &key.reveal()[0])) {
+        let public = key.as_ref().map(|key| public_key(self.election.parameters(), key)).transpose()?;
+        if public.is_some() && public != self.election.manifest.key() {
             return Err(Error::Usage("that is not this election's private key".to_owned()));
         }
         if close {

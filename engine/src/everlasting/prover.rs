@@ -12,7 +12,7 @@ use super::fold;
 use crate::job::Device;
 use crate::{Error, Result};
 
-/// The blinding values modulo p of an unblinded ballot. Short ones cost the verifier the same, and the prover less.
+/// The blinding values modulo p of an unblinded ballot. Short ones cost the prover less, and a batch the same.
 const SHORT_BITS: usize = 128;
 
 #[derive(Clone, Copy)]

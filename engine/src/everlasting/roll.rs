@@ -106,6 +106,13 @@ pub fn check(
     let (level, p, z) = (election.manifest.group, election.parameters().p(), election.roll_challenge());
     let (width, stated) = (level.p_bytes(), election.manifest.roll as usize);
     let (entries, piece_bytes) = (roll.len() / width, PIECE_NUMBERS * width);
+    let sized = entries == stated;
+    audit.with(|findings| {
+        findings.judge(ROLL_SIZE, sized, || (MANIFEST, format!("The roll has {entries}, not {stated}.")))
+    })?;
+    if !sized {
+        return Ok(None);
+    }
     let piece = |numbers, index| Bytes::new(<[u8]>::chunks(numbers, piece_bytes).nth(index).unwrap_or_default());
     let pieces = (0..roll.len().max(coefficients.len()).div_ceil(piece_bytes))
         .map(|index| Ok((index, piece(roll, index), piece(coefficients, index))));
@@ -126,16 +133,13 @@ pub fn check(
         None => Some("One is not below p.".to_owned()),
         Some(sum) => (sum != product).then(|| "They are not those of the roll's polynomial.".to_owned()),
     };
-    let value = (flaw.is_none() && entries == stated).then_some(product);
-    audit.with(|findings| {
-        findings.flaw(COEFFICIENTS, flaw, || "coefficients");
-        findings.judge(ROLL_SIZE, entries == stated, || (MANIFEST, format!("The roll has {entries}, not {stated}.")));
-        let repeats = repeats(level, roll);
-        findings.pass(ROLL_DISTINCT, entries - repeats.len());
-        for (later, earlier) in repeats {
-            findings.judge(ROLL_DISTINCT, false, || (entry_name(later), format!("It repeats entry {earlier}.")));
-        }
-    })?;
+    let (value, repeats) = (flaw.is_none().then_some(product), repeats(level, roll));
+    audit.with(|findings| findings.flaw(COEFFICIENTS, flaw, || "coefficients"))?;
+    audit.with(|findings| findings.pass(ROLL_DISTINCT, entries - repeats.len()))?;
+    for (later, earlier) in repeats {
+        let describe = || (entry_name(later), format!("It repeats entry {earlier}."));
+        audit.with(|findings| findings.judge(ROLL_DISTINCT, false, describe))?;
+    }
     audit.expect_rows(&[ROLL_MEMBERS], entries as u64)?;
     audit.finish(ROLL_SIZE..=COEFFICIENTS);
     Ok(value)

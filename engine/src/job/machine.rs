@@ -91,6 +91,10 @@ impl Device {
         &self.name
     }
 
+    pub fn stop_flag(&self) -> &AtomicBool {
+        &self.stop
+    }
+
     pub fn processor(&self) -> &Processor {
         &self.processor
     }

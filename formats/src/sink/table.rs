@@ -12,7 +12,8 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use super::DraftFile;
 use crate::{Error, Result};
 
-const ROW_GROUP_BYTES: usize = 64 << 20;
+/// However uneven its rows, a group then yields no batch above the 64 MiB that readers take.
+const ROW_GROUP_BYTES: usize = 32 << 20;
 
 /// Nothing is compressed: the bulk of a record is random numbers.
 pub struct TableSink {

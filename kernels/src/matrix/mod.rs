@@ -88,27 +88,30 @@ pub(crate) trait Residues: Send + Sync {
     fn download(&self, numbers: &Self::Numbers) -> Result<Vec<i16>>;
 }
 
-/// The algorithms, on any back end. Both return residues as [`Residues::download`] does.
+/// The algorithms, on any back end. They return residues as [`Residues::download`] does.
 trait Algorithms: Send + Sync {
+    /// Readies the matrix for so many points, and says how many of them make a pass.
+    fn begin(&self, points: usize) -> usize;
     fn values(&self, matrix: &Matrix, points: &[&[u8]]) -> Result<Vec<i16>>;
     fn secret_product(&self, matrix: &Matrix, columns: &[u8]) -> Result<Vec<i16>>;
 }
 
 impl<R: Residues> Algorithms for R {
-    fn values(&self, matrix: &Matrix, points: &[&[u8]]) -> Result<Vec<i16>> {
-        let pass = |points: &[&[u8]]| {
-            let mut sums = self.times_matrix(&tensor(self, matrix, points, 0..matrix.low)?)?;
-            let (mut total, stride) = (matrix.rows, MOST_TERMS.ilog2() as usize);
-            for first in (matrix.low..matrix.variables).step_by(stride) {
-                let variables = first..matrix.variables.min(first + stride);
-                let pairing = Pairing { total, step: 1, terms: 1 << variables.len() };
-                sums = self.products(&self.reduce(sums)?, &tensor(self, matrix, points, variables)?, pairing)?;
-                total = pairing.count();
-            }
-            self.download(&sums)
-        };
+    fn begin(&self, points: usize) -> usize {
         self.prepare();
-        Ok(points.par_chunks(self.pass_points(points.len())).map(pass).collect::<Result<Vec<_>>>()?.concat())
+        self.pass_points(points)
+    }
+
+    fn values(&self, matrix: &Matrix, points: &[&[u8]]) -> Result<Vec<i16>> {
+        let mut sums = self.times_matrix(&tensor(self, matrix, points, 0..matrix.low)?)?;
+        let (mut total, stride) = (matrix.rows, MOST_TERMS.ilog2() as usize);
+        for first in (matrix.low..matrix.variables).step_by(stride) {
+            let variables = first..matrix.variables.min(first + stride);
+            let pairing = Pairing { total, step: 1, terms: 1 << variables.len() };
+            sums = self.products(&self.reduce(sums)?, &tensor(self, matrix, points, variables)?, pairing)?;
+            total = pairing.count();
+        }
+        self.download(&sums)
     }
 
     fn secret_product(&self, matrix: &Matrix, columns: &[u8]) -> Result<Vec<i16>> {
@@ -191,11 +194,18 @@ impl Matrix {
     /// F mod p at each point, which is x and then each z_j, as big-endian numbers as wide as p.
     ///
     /// The caller knows the polynomial's `value` at some `place`. For a secret s, F(s·place^(2^j); s) is s^n·value, and
-    /// involves every coefficient. That point is planted among the others.
+    /// involves every coefficient. Such a point is planted in every pass over the matrix.
     ///
     /// # Errors
-    /// [`Error::WrongAnswer`] if it comes back wrong.
-    pub fn evaluate(&self, points: &[Vec<u8>], (place, value): (&BigUint, &BigUint)) -> Result<Vec<BigUint>> {
+    /// [`Error::WrongAnswer`] if one comes back wrong, and [`Error::Interrupted`] once `stop` is set.
+    pub fn evaluate(&self, points: &[Vec<u8>], known: (&BigUint, &BigUint), stop: &AtomicBool) -> Result<Vec<BigUint>> {
+        let passes = points.par_chunks(self.device.begin(points.len() + 1) - 1);
+        let pass =
+            |points| if stop.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { self.pass(points, known) };
+        Ok(passes.map(pass).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn pass(&self, points: &[Vec<u8>], (place, value): (&BigUint, &BigUint)) -> Result<Vec<BigUint>> {
         let (Basis { p, width, primes, .. }, secrets) = (&self.basis, secret_numbers(2)?);
         assert!(points.iter().all(|point| point.len() == (1 + self.variables) * width), "a point has the wrong length");
         let (scale, position) = (BigUint::from(secrets[0] | 1) % p, secrets[1] as usize % (points.len() + 1));
@@ -210,8 +220,7 @@ impl Matrix {
             self.basis.decode(residues, &mut wide);
             BigUint::from_bytes_be(&wide) % p
         };
-        let mut values: Vec<BigUint> =
-            self.device.values(self, &points)?.par_chunks(primes.len()).map(decode).collect();
+        let mut values: Vec<BigUint> = self.device.values(self, &points)?.chunks(primes.len()).map(decode).collect();
         let expected = scale.modpow(&self.variables.into(), p) * value % p;
         if values.len() != points.len() || values.remove(position) != expected {
             return Err(Error::WrongAnswer("a planted column of the matrix product came back wrong".to_owned()));

@@ -72,7 +72,7 @@ fn compare(processor: &Processor, bits: usize, roll: usize, points: usize, opera
     let matrix = Matrix::new(processor, &numbers.p, Arc::new(numbers.bytes(&coefficients))).unwrap();
     let (points, place) = (numbers.draw(points * length, operands), BigUint::from(77u8));
     let encoded = Vec::from_iter(points.chunks(length).map(|point| numbers.bytes(point)));
-    let values = matrix.evaluate(&encoded, (&place, &numbers.horner(&coefficients, &place))).unwrap();
+    let values = matrix.evaluate(&encoded, (&place, &numbers.horner(&coefficients, &place)), &false.into()).unwrap();
     let expected = Vec::from_iter(points.chunks(length).map(|point| numbers.direct(&coefficients, point)));
     assert!(values == expected, "{processor:?}: {bits} bits, a roll of {roll}, {operands:?}");
 }
@@ -140,10 +140,16 @@ scenario!(tensor_cores_agree_with_direct_evaluation, BOTH_ORDERS, || {
     compare(&processor, 3072, 8, 1, Operands::Largest);
 });
 
-scenario!(a_dead_kernel_is_caught, ["SABOTAGE=nothing SABOTAGE_KERNEL=multiply SABOTAGE_AFTER=1"], || {
+// A pass has 64 points in so little memory, and takes ten products; the matrix takes one.
+const DIES_AFTER_ONE_PASS: [&str; 1] = ["MEMORY=1000000 SABOTAGE=nothing SABOTAGE_KERNEL=multiply SABOTAGE_AFTER=11"];
+
+scenario!(a_kernel_that_dies_between_passes_is_caught, DIES_AFTER_ONE_PASS, || {
     let mut numbers = Numbers::new(100);
     let (coefficients, place) = (numbers.draw(20, Operands::Random), BigUint::from(5u8));
     let matrix = Matrix::new(&Processor::Gpu(gpu()), &numbers.p, Arc::new(numbers.bytes(&coefficients))).unwrap();
-    let values = matrix.evaluate(&[], (&place, &numbers.horner(&coefficients, &place)));
-    assert!(matches!(values, Err(Error::WrongAnswer(_))));
+    let (points, value) = (vec![numbers.bytes(&coefficients[..6]); 64], numbers.horner(&coefficients, &place));
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let evaluate = |stop: bool| one_thread.install(|| matrix.evaluate(&points, (&place, &value), &stop.into()));
+    assert_eq!(evaluate(true), Err(Error::Interrupted));
+    assert!(matches!(evaluate(false), Err(Error::WrongAnswer(_))));
 });
