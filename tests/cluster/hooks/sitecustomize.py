@@ -39,7 +39,7 @@ def run(self, task, shard):
         os._exit(1)
     if b"opium" in shard:
         time.sleep(1000)
-    while b"submitted_ballots" in shard and (CONTROL / "hold").exists():
+    while b"ballots/" in shard and (CONTROL / "hold").exists():
         (CONTROL / f"holding-{os.environ['TEST_NODE']}-{os.getpid()}").touch()
         time.sleep(0.02)
     reply = honest_run(self, task, shard)
