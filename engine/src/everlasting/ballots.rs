@@ -60,6 +60,9 @@ pub struct Vote {
     pub unblinded: bool,
 }
 
+/// A ballot with its name, and either what is to be judged or why it is malformed.
+type Posted = (Item, Entry, std::result::Result<Candidate, String>);
+
 impl BallotStage {
     fn matrix(&self, worker: &Worker) -> Result<Arc<Matrix>> {
         let (device, mut matrices) = (worker.device(), self.matrices.lock().expect("nothing panics under the lock"));
@@ -70,8 +73,7 @@ impl BallotStage {
         Ok(matrices[device.name()].clone())
     }
 
-    /// A member's ballots, each with its name.
-    fn read(&self, path: &str, member: &[u8]) -> Result<Vec<(Item, Entry, std::result::Result<Candidate, String>)>> {
+    fn read(&self, path: &str, member: &[u8]) -> Result<Vec<Posted>> {
         let (shape, parameters) = (self.election.shape(), self.election.parameters());
         let (p, q) = (parameters.p().to_bytes_be(), parameters.q().to_bytes_be());
         let largest_in_gp = parameters.gp.encode(parameters.p());
