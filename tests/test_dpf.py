@@ -420,7 +420,8 @@ for scheme in sys.argv[4:]:
     [
         ("cuda", {"STANDIN_DEVICES": "2"}, "cuda False"),
         ("auto", {"STANDIN_SABOTAGE": "nothing", "STANDIN_SABOTAGE_KERNEL": "schedule"}, "None True"),
-        ("auto", {"STANDIN_FAIL_LAUNCH": "8"}, "None True"),
+        # In the second batch: the known-answer test takes four launches, and a pass two.
+        ("auto", {"STANDIN_FAIL_LAUNCH": "10"}, "None True"),
     ],
 )
 def test_a_table_on_gpus_matches_one_on_the_cpu(standin, tmp_path, backend, env, said):

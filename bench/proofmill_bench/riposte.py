@@ -49,7 +49,7 @@ def _fss(program: Path, cells: int) -> float | None:
 def _peer(setup: Setup, epoch: dpf.Epoch, writes: int) -> tuple[str, float | None]:
     """Its time for one write, on one core."""
     if epoch.scheme == "tree":
-        return "fss-rs", setup.peers and _fss(setup.peers / "proofmill-peers", epoch.cells)
+        return "fss-rs", _fss(setup.peers / "proofmill-peers", epoch.cells) if setup.peers else None
     if epoch.scheme == "curve":
         # As in ours, one more term for each cell serves the whole batch.
         term = _p256().get("term")

@@ -23,9 +23,10 @@ fn fixed_key(key: &Block, seed: Block, index: usize) -> Block {
 }
 
 fn blake3(key: &[u8; 32], input: &[u8], block: usize) -> [u8; 64] {
-    let mut output = vec![0; 64 * (block + 1)];
-    blake3::Hasher::new_keyed(key).update(input).finalize_xof().fill(&mut output);
-    *output.last_chunk().unwrap()
+    let (mut output, mut bytes) = (blake3::Hasher::new_keyed(key).update(input).finalize_xof(), [0; 64]);
+    output.set_position(64 * block as u64);
+    output.fill(&mut bytes);
+    bytes
 }
 
 /// Row number `index` of a key, and what it adds to the key's sum.
