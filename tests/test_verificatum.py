@@ -1,6 +1,7 @@
 """Verificatum's own proofs, our shuffles, and files as they reach an auditor."""
 
 import hashlib
+import json
 import re
 import shutil
 
@@ -268,3 +269,8 @@ def test_on_the_stand_in_driver(standin, mix, tmp_path):
     edit(modular / "nizkp/proofs/PoSReply01.bt", lambda b: b[:-1] + bytes([b[-1] ^ 1]))
     report = report_of(modular, "--backend", "cuda", "--allow-weak-group", env=standin)
     assert (set(found(report)), report.backend) == ({("shuffle.F", "party 1")}, "cpu+cuda")
+
+
+def test_bench_checks_its_shuffles():
+    rows = json.loads(run("bench", "verificatum", "--count", 2, "--json").stdout)["cases"]["verificatum"]
+    assert [(row["job"], row["right"]) for row in rows if row["group"] == "p256"][-1] == ("verify", True)

@@ -31,6 +31,8 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "mix-rsa": mix.rsa,
     "driver": driver.run,
 }
+# These say nothing of a GPU, or take long, and run only when they are named.
+NAMED_ONLY = {"timing", "mix-study", "mix-rsa"}
 PLOTS: dict[str, Plot] = {"mix-study": mix.plot, "everlasting": everlasting.plot, "riposte": riposte.plot}
 
 
@@ -63,7 +65,8 @@ def main(cases: Sequence[str], as_json: bool, output: str | None, plots: Path | 
     seconds = results["pow_seconds"]
     about = f"one pow takes {seconds * 1e3:.2f} ms" if seconds else "no pows: pip install 'proofmill[bench]' adds GMP"
     show(f"{results['processor']}, {setup.cores} threads; {about}")
-    for case in cases or [case for case in CASES if case != "driver" or setup.ray]:
+    usual = [case for case in CASES if case not in NAMED_ONLY and (case != "driver" or setup.ray)]
+    for case in cases or usual:
         results["cases"][case] = rows = list(CASES[case](setup))
         show("", f"{case}:", *table(rows))
         if plots and case in PLOTS:
