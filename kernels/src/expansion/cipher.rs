@@ -40,6 +40,11 @@ pub trait Cipher: Sync {
     /// [`super::tree::Stream::add`] for the fixed-key stream: block i is AES(key, x) ⊕ x, for x = σ(seed ⊕ i).
     fn add_fixed_key(&self, key: &RoundKeys, nodes: &Nodes, words: &[Block], out: &mut [Block]);
 
+    /// [`super::tree::Stream::unpack`].
+    fn unpack(&self, packed: &[Block], nodes: &mut Nodes) {
+        nodes.unpack(packed);
+    }
+
     /// [`LeafCheck::sum`].
     fn check_leaves(&self, check: &LeafCheck, leaves: &[Block], first: u32, places: &[u32]) -> [Block; 2];
 }

@@ -65,6 +65,10 @@ impl Cipher for Model {
         vector::add_fixed_key(*self, key, nodes, words, out)
     }
 
+    fn unpack(&self, packed: &[Block], nodes: &mut Nodes) {
+        vector::unpack(*self, packed, nodes)
+    }
+
     fn check_leaves(&self, check: &LeafCheck, leaves: &[Block], first: u32, places: &[u32]) -> [Block; 2] {
         check.sum(*self, leaves, first, places)
     }

@@ -53,6 +53,10 @@ impl Nodes {
         self.masks.extend(nodes.map(|node| u128::from(node.bit).wrapping_neg().to_le_bytes()));
     }
 
+    pub(super) fn unpack(&mut self, packed: &[Block]) {
+        self.assign(packed.iter().map(|&block| Node::unpack(block)));
+    }
+
     pub fn count(&self) -> usize {
         self.inputs.len()
     }
@@ -72,7 +76,7 @@ impl Nodes {
         packed.clear();
         packed.resize(2 * self.count(), [0; 16]);
         extend.add(self, correction, packed);
-        self.assign(packed.iter().map(|&block| Node::unpack(block)));
+        extend.unpack(packed, self);
     }
 }
 
@@ -85,6 +89,11 @@ pub fn place(number: usize, depth: usize) -> usize {
 pub trait Stream {
     /// XORs block i of node j's stream, and its bit times `words[i]`, into `out[i·nodes + j]`.
     fn add(&self, nodes: &Nodes, words: &[Block], out: &mut [Block]);
+
+    /// Makes `nodes` those that the blocks hold.
+    fn unpack(&self, packed: &[Block], nodes: &mut Nodes) {
+        nodes.unpack(packed);
+    }
 }
 
 /// `XofFixedKeyAes128` of the VDAF draft, under a public key.
@@ -103,6 +112,10 @@ impl Stream for FixedKey {
     fn add(&self, nodes: &Nodes, words: &[Block], out: &mut [Block]) {
         assert!(nodes.count() > 0 && out.len() == nodes.count() * words.len(), "the output has the wrong size");
         self.cipher.add_fixed_key(&self.key, nodes, words, out);
+    }
+
+    fn unpack(&self, packed: &[Block], nodes: &mut Nodes) {
+        self.cipher.unpack(packed, nodes);
     }
 }
 

@@ -178,3 +178,23 @@ pub fn add_fixed_key<L: Lanes>(l: L, round_keys: &RoundKeys, nodes: &Nodes, word
         step.sweep(l, [&nodes.inputs, &nodes.masks], [out]);
     }
 }
+
+/// [`Nodes::unpack`], by byte shuffles.
+#[inline(always)]
+pub fn unpack<L: Lanes>(l: L, packed: &[Block], nodes: &mut Nodes) {
+    const HIGH_TWICE: Block = [8, 9, 10, 11, 12, 13, 14, 15, 8, 9, 10, 11, 12, 13, 14, 15];
+    const LOW_UP: Block = [128, 128, 128, 128, 128, 128, 128, 128, 0, 1, 2, 3, 4, 5, 6, 7];
+    if !packed.len().is_multiple_of(L::LANES) {
+        return nodes.unpack(packed);
+    }
+    nodes.inputs.resize(packed.len(), [0; 16]);
+    nodes.masks.resize(packed.len(), [0; 16]);
+    let [lowest, masks, first] = [1u128, 0xff00, 0].map(u128::to_le_bytes);
+    let outputs = nodes.inputs.chunks_exact_mut(L::LANES).zip(nodes.masks.chunks_exact_mut(L::LANES));
+    for (blocks, (input, mask)) in packed.chunks_exact(L::LANES).zip(outputs) {
+        let bit = l.and(l.load(blocks), l.splat(&lowest));
+        let seed = l.xor(l.load(blocks), bit);
+        l.store(input, l.xor(l.shuffle(seed, l.splat(&HIGH_TWICE)), l.shuffle(seed, l.splat(&LOW_UP))));
+        l.store(mask, l.shuffle(l.splat(&masks), l.shuffle(bit, l.splat(&first))));
+    }
+}

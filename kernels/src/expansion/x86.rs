@@ -56,6 +56,11 @@ macro_rules! vaes {
             }
 
             $(#[target_feature(enable = $feature)])*
+            fn nodes(self, packed: &[Block], nodes: &mut Nodes) {
+                vector::unpack(self, packed, nodes)
+            }
+
+            $(#[target_feature(enable = $feature)])*
             fn leaves(self, check: &LeafCheck, leaves: &[Block], first: u32, places: &[u32]) -> [Block; 2] {
                 check.sum(self, leaves, first, places)
             }
@@ -79,6 +84,11 @@ macro_rules! vaes {
             fn add_fixed_key(&self, key: &RoundKeys, nodes: &Nodes, words: &[Block], out: &mut [Block]) {
                 // SAFETY: `self` proves the features.
                 unsafe { self.fixed_key(key, nodes, words, out) }
+            }
+
+            fn unpack(&self, packed: &[Block], nodes: &mut Nodes) {
+                // SAFETY: `self` proves the features.
+                unsafe { self.nodes(packed, nodes) }
             }
 
             fn check_leaves(&self, check: &LeafCheck, leaves: &[Block], first: u32, places: &[u32]) -> [Block; 2] {
