@@ -8,7 +8,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 C_SOURCES := $(wildcard kernels/cuda/*.cu* kernels/cuda/curves/*.cu* bench/peers/sppark/*.cu)
 
-.PHONY: demo install test lint format bench wheel sppark-peer gpu-check clean
+.PHONY: demo install test test-python test-cluster test-rust lint format bench wheel sppark-peer gpu-check clean
 
 demo: install
 	$(BIN)/proofmill verify tests/fixtures/python-1.0.tar.xz
@@ -28,8 +28,20 @@ install: .venv/build-tools
 	PYTHONWARNINGS=ignore $(PIP) install --quiet --no-build-isolation --editable .
 
 test: install wheel .venv/dev-tools
-	cargo test --release --locked --workspace
-	$(BIN)/python tests/isolate.py $(BIN)/pytest
+	cargo test --release --locked --workspace --no-run
+	$(MAKE) --jobs 2 $(if $(filter output-sync,$(.FEATURES)),--output-sync=target) test-python test-cluster test-rust
+
+# The three parts mostly use one core each, so two run at a time. No test is to take part in this make's job control.
+PYTEST := MAKEFLAGS= $(BIN)/python tests/isolate.py $(BIN)/pytest -p no:cacheprovider
+
+test-python:
+	$(PYTEST) --ignore tests/cluster
+
+test-cluster:
+	$(PYTEST) tests/cluster
+
+test-rust:
+	MAKEFLAGS= cargo test --release --locked --workspace
 
 lint: .venv/dev-tools
 	cargo fmt --check
