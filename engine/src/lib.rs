@@ -19,6 +19,7 @@ mod request;
 pub mod riposte;
 mod secret_benchmark;
 pub mod secret_powers;
+pub mod service;
 pub mod shuffle;
 mod spool;
 pub mod statement;

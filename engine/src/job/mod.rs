@@ -9,6 +9,7 @@ mod checkpoint;
 mod local;
 mod machine;
 mod monitor;
+pub(crate) mod pieces;
 mod remote;
 mod seal;
 mod session;

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::cascade::Cascade;
-use super::pieces::{self, Cut, Piecework};
 use super::transcript::{Digest, Transcript};
 use crate::Result;
 use crate::embedding::Embedding;
+use crate::job::pieces::{self, Cut, Piecework};
 use crate::job::{Session, Worker};
 use crate::spool::{Shelf, Spool};
 

@@ -17,12 +17,12 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::cascade::Cascade;
-use super::pieces::{self, Cut, Piecework};
 use super::rules::scalar_bytes;
 use super::screening::{Fault, Senders};
 use super::transcript::{CHALLENGE_BYTES, Digest, Transcript};
 use crate::Result;
 use crate::embedding::Embedding;
+use crate::job::pieces::{self, Cut, Piecework};
 use crate::job::{Session, Worker};
 use crate::statement::{Member, Statement, scalar};
 use crate::sums;

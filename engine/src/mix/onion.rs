@@ -22,8 +22,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::cascade::Cascade;
-use super::pieces::{self, Cut, Piecework};
 use super::transcript::{Digest, Transcript};
+use crate::job::pieces::{self, Cut, Piecework};
 use crate::job::{Session, Worker};
 use crate::{Error, Result};
 

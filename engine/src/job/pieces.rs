@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::{Session, Shard, Stage, Worker};
 use crate::Result;
-use crate::job::{Session, Shard, Stage, Worker};
 
 /// Work in which no row depends on another. The constants are those of a [`Stage`].
 pub trait Piecework: Serialize + Send + Sync {

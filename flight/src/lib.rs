@@ -1,0 +1,1 @@
+//! An Arrow Flight front end. It knows nothing of protocols.
