@@ -22,6 +22,8 @@ pub enum Error {
     Scratch(std::io::Error),
     #[error("cannot use the checkpoint {}: {source}. The shards that it has are kept", folder.display())]
     Checkpoint { folder: PathBuf, source: std::io::Error },
+    #[error("the server's database failed: {0}")]
+    Database(#[from] rusqlite::Error),
     /// What another machine met.
     #[error("{message}")]
     Remote { kind: ErrorKind, message: String },
@@ -49,7 +51,9 @@ impl Error {
             Error::Kernel(_) => ErrorKind::Device,
             Error::Usage(_) => ErrorKind::Usage,
             Error::Remote { kind, .. } => *kind,
-            Error::Scratch(_) | Error::Checkpoint { .. } | Error::Lost(_) | Error::Internal(_) => ErrorKind::Other,
+            Error::Scratch(_) | Error::Checkpoint { .. } | Error::Database(_) | Error::Lost(_) | Error::Internal(_) => {
+                ErrorKind::Other
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 
 pub mod benchmark;
 pub mod columns;
+pub mod database;
 pub mod electionguard;
 pub mod embedding;
 mod error;
