@@ -1,11 +1,14 @@
-//! What BLS12-381 has beyond G1's columns, from blst: G2, GT, pairings and hashing to the curve. Variable time.
+//! What BLS12-381 has beyond G1's columns, from blst: G2, GT, pairings, hashing to the curve, and scalars.
+//! All of it is for public data, except `secret_power` and the product of two points.
 
 #![allow(unsafe_code)]
 
-use std::ops::Mul;
+use std::ops::{Add, Mul, Neg};
 
 use blst::*;
 use num_bigint::BigUint;
+
+use crate::secret::Secrets;
 
 macro_rules! subgroup {
     ($(#[$about:meta])* $name:ident, $bytes:literal, $affine:ty, $point:ty, [$generator:ident, $uncompress:ident,
@@ -50,7 +53,19 @@ macro_rules! subgroup {
             }
 
             pub fn power(&self, exponent: &BigUint) -> Self {
-                let bytes = exponent.to_bytes_le();
+                self.times(&exponent.to_bytes_le())
+            }
+
+            /// In constant time, for one exponent modulo q.
+            pub fn secret_power(&self, exponent: &Secrets) -> Self {
+                assert_eq!(exponent.rows(), 1, "a point takes one exponent");
+                let mut bytes = exponent.to_be_bytes(Scalar::BYTES);
+                bytes.expose_mut().reverse();
+                self.times(bytes.expose())
+            }
+
+            /// The exponent is little-endian.
+            fn times(&self, bytes: &[u8]) -> Self {
                 // SAFETY: blst reads the bits that it is told of.
                 Self::from(|out| unsafe { $times(out, &self.projective(), bytes.as_ptr(), 8 * bytes.len()) })
             }
@@ -96,6 +111,15 @@ subgroup! {
         blst_hash_to_g2]
 }
 
+impl G1 {
+    pub fn inverse(&self) -> Self {
+        let mut point = self.0;
+        // SAFETY: both are references.
+        unsafe { blst_fp_cneg(&mut point.y, &self.0.y, true) };
+        Self(point)
+    }
+}
+
 /// A member of GT.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Gt(blst_fp12);
@@ -125,5 +149,97 @@ impl Mul for Gt {
 
     fn mul(self, other: Self) -> Self {
         Self(self.0 * other.0)
+    }
+}
+
+/// A public number modulo q, which needs no allocation. The default is zero.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Scalar(blst_fr);
+
+impl Scalar {
+    /// The length of the encoding, which is big-endian.
+    pub const BYTES: usize = 32;
+
+    /// The residue of a big-endian number of any length.
+    pub fn reduce(bytes: &[u8]) -> Self {
+        let mut plain = blst_scalar::default();
+        // SAFETY: the pointer comes with its slice's length.
+        unsafe { blst_scalar_from_be_bytes(&mut plain, bytes.as_ptr(), bytes.len()) };
+        // SAFETY: both are references.
+        Self::new(|out| unsafe { blst_fr_from_scalar(out, &plain) })
+    }
+
+    /// Nothing unless the bytes encode a number below q.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut plain = blst_scalar { b: bytes.try_into().ok()? };
+        plain.b.reverse();
+        // SAFETY: all are references.
+        unsafe { blst_scalar_fr_check(&plain).then(|| Self::new(|out| blst_fr_from_scalar(out, &plain))) }
+    }
+
+    pub fn encode(&self) -> [u8; Self::BYTES] {
+        let words = self.words();
+        std::array::from_fn(|index| words[3 - index / 8].to_be_bytes()[index % 8])
+    }
+
+    /// The lowest first.
+    pub fn words(&self) -> [u64; 4] {
+        let mut words = [0; 4];
+        // SAFETY: blst writes four words.
+        unsafe { blst_uint64_from_fr(words.as_mut_ptr(), &self.0) };
+        words
+    }
+
+    /// Zero for zero.
+    pub fn inverse(&self) -> Self {
+        // SAFETY: both are references.
+        Self::new(|out| unsafe { blst_fr_inverse(out, &self.0) })
+    }
+
+    fn new(compute: impl FnOnce(&mut blst_fr)) -> Self {
+        let mut value = blst_fr::default();
+        compute(&mut value);
+        Self(value)
+    }
+}
+
+impl From<u128> for Scalar {
+    fn from(value: u128) -> Self {
+        let words = [value as u64, (value >> 64) as u64, 0, 0];
+        // SAFETY: blst reads four words.
+        Self::new(|out| unsafe { blst_fr_from_uint64(out, words.as_ptr()) })
+    }
+}
+
+impl From<Scalar> for BigUint {
+    fn from(scalar: Scalar) -> Self {
+        Self::from_bytes_be(&scalar.encode())
+    }
+}
+
+impl Add for Scalar {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        // SAFETY: all are references.
+        Self::new(|out| unsafe { blst_fr_add(out, &self.0, &other.0) })
+    }
+}
+
+impl Mul for Scalar {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        // SAFETY: all are references.
+        Self::new(|out| unsafe { blst_fr_mul(out, &self.0, &other.0) })
+    }
+}
+
+impl Neg for Scalar {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        // SAFETY: both are references.
+        Self::new(|out| unsafe { blst_fr_cneg(out, &self.0, true) })
     }
 }

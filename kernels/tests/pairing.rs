@@ -1,7 +1,8 @@
 //! G2, GT and hashing on BLS12-381.
 
 use num_bigint::BigUint;
-use proofmill_kernels::pairing::{G1, G2, Gt};
+use proofmill_kernels::pairing::{G1, G2, Gt, Scalar};
+use proofmill_kernels::secret::{Ring, Secrets};
 use proofmill_kernels::{Curve, Group};
 use serde_json::Value;
 
@@ -21,6 +22,21 @@ fn pairings_are_bilinear_and_take_identities() {
     assert_eq!(Gt::pairings(&[(p.power(&(group.order() - 1u8)), q), (p, q)]), Gt::identity());
     assert_eq!((Gt::pairings(&[]), q.power(&BigUint::ZERO)), (Gt::identity(), G2::identity()));
     assert_eq!(G1::generator().power(&a).encode()[..], group.power(&group.generator(), &a));
+}
+
+#[test]
+fn scalars_and_secret_powers_agree_with_big_integers() {
+    let q = &Curve::Bls12381G1.parameters().q;
+    let (a, b) = (BigUint::from_bytes_be(&[0xfe; 64]) % q, BigUint::from(u128::MAX));
+    let (x, y) = (Scalar::reduce(&[0xfe; 64]), Scalar::from(u128::MAX));
+    assert_eq!(
+        [x + y, x * y, -x, x.inverse(), -Scalar::default()].map(BigUint::from),
+        [(&a + &b) % q, &a * &b % q, q - &a, a.modinv(q).unwrap(), BigUint::ZERO]
+    );
+    assert_eq!([&x.encode()[..], &q.to_bytes_be(), &[1]].map(Scalar::decode), [Some(x), None, None]);
+    let (secret, g, h) = (Secrets::from_public(&Ring::new(q), &a), G1::generator(), G2::generator());
+    assert_eq!((g.secret_power(&secret), h.secret_power(&secret)), (g.power(&a), h.power(&a)));
+    assert_eq!([g * g.inverse(), G1::identity().inverse()], [G1::identity(); 2]);
 }
 
 #[test]
