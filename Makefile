@@ -27,8 +27,11 @@ demo: install
 install: .venv/build-tools
 	PYTHONWARNINGS=ignore $(PIP) install --quiet --no-build-isolation --editable .
 
+# The engine's own tests spend their time in the kernels, so it is not optimised a second time for them.
+CARGO_TEST := cargo test --release --locked --workspace --config profile.release.package.proofmill-engine.opt-level=0
+
 test: install wheel .venv/dev-tools
-	cargo test --release --locked --workspace --no-run
+	$(CARGO_TEST) --no-run
 	$(MAKE) --jobs 2 $(if $(filter output-sync,$(.FEATURES)),--output-sync=target) test-python test-cluster test-rust
 
 # The three parts mostly use one core each, so two run at a time. No test is to take part in this make's job control.
@@ -41,7 +44,7 @@ test-cluster:
 	$(PYTEST) tests/cluster
 
 test-rust:
-	MAKEFLAGS= cargo test --release --locked --workspace
+	MAKEFLAGS= $(CARGO_TEST)
 
 lint: .venv/dev-tools
 	cargo fmt --check

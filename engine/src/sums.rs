@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::job::{Session, Shard, Stage, Worker};
-use crate::statement::Method;
+use crate::statement::{Method, scalar};
 
 /// Of one column's elements. A larger block would gain little from wider windows.
 const BLOCK_BYTES: u64 = 16 << 20;
@@ -41,7 +41,7 @@ impl Numbers {
     }
 
     pub fn get(&self, row: usize) -> BigUint {
-        number(&self.bytes[row * self.width..][..self.width])
+        scalar(&self.bytes[row * self.width..][..self.width])
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
@@ -64,13 +64,6 @@ impl Numbers {
         let bound = [vec![0; zeros], bound].concat();
         self.iter().enumerate().filter(|(_, row)| **row >= *bound).map(|(index, _)| index).collect()
     }
-}
-
-/// Some ten times as fast as [`BigUint::from_bytes_be`].
-fn number(bytes: &[u8]) -> BigUint {
-    let (top, whole) = bytes.as_rchunks();
-    let top = top.iter().fold(0, |word, &byte| word << 8 | u32::from(byte));
-    BigUint::new(whole.iter().rev().map(|&word| u32::from_be_bytes(word)).chain([top]).collect())
 }
 
 /// Gives a range of a column's rows.
@@ -192,7 +185,7 @@ impl Stage for Summing {
             let mut total = Total { power: group.identity(), product: group.identity() };
             // A secret power of g goes in on the device and comes out on the host, so no fixed answer is right.
             let plant = (secret_numbers(1)?[0] as u64).to_be_bytes();
-            let unplant = group.power(&inverse, &number(&plant));
+            let unplant = group.power(&inverse, &scalar(&plant));
             if let (Some(exponents), []) = (&block.exponents, &outsiders[..]) {
                 let bases = Vec::from_iter(rows_of(0, &column).chain([Row::new(1, 1)]));
                 let exponents = Exponents::from_be_bytes(exponents.width.max(8), exponents.iter().chain([&plant[..]]));
@@ -200,7 +193,7 @@ impl Stage for Summing {
                 total.power = group.multiply(&power, &unplant);
             }
             if block.with_product {
-                let planted = kernels.decode(&group.power(&g, &number(&plant)))?.0;
+                let planted = kernels.decode(&group.power(&g, &scalar(&plant)))?.0;
                 let factors = Layout::from_iter([rows_of(0, &column).chain([Row::new(1, 0)])]);
                 total.product =
                     group.multiply(&kernels.encode(&kernels.products(&[&column, &planted], &factors)?)?, &unplant);

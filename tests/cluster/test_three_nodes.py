@@ -48,6 +48,10 @@ def nodes(report):
     return {work.node.split()[0] for work in report.devices}
 
 
+def shards_kept(checkpoint):
+    return len(list(checkpoint.glob("*/*.shard")))
+
+
 @pytest.mark.parametrize("form", ["folder", "zip", "gztar", "arrow", "parquet"])
 def test_report_equals_the_local_one(form, cluster, election, tampered, tmp_path):
     for record in election, tampered:
@@ -111,20 +115,23 @@ def test_killed_node(cluster, on_ray, tampered, expected):
 
 def test_driver_killed_at_a_random_moment_resumes(on_ray, tampered, expected, tmp_path):
     rng, total, reused = random.Random(7), shards_run(proofmill.verify(tampered, shard_bytes=SHARD_BYTES)), set()
-    for attempt in range(20):
-        checkpoint, shards = tmp_path / str(attempt), rng.randrange(total)
+    # Twenty kills, four to a job: a run that resumes is killed in its turn.
+    for job in range(5):
+        checkpoint = tmp_path / str(job)
         arguments = tampered, *on_ray, "--checkpoint", checkpoint
-        with start("verify", *arguments) as process:
-            wait_for(lambda folder=checkpoint, shards=shards: len(list(folder.glob("*/*.shard"))) >= shards)
-            time.sleep(rng.random() / 50)
-            # In turn the command alone, whose driver then winds up, and both with no warning.
-            with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
-                for pid in [*map(int, children.read().split()[: attempt % 2]), process.pid]:
-                    os.kill(pid, signal.SIGKILL)
+        for attempt in range(4):
+            shards = min(total, shards_kept(checkpoint) + rng.randrange(1, total // 5))
+            with start("verify", *arguments) as process:
+                wait_for(lambda folder=checkpoint, shards=shards: shards_kept(folder) >= shards)
+                time.sleep(rng.random() / 50)
+                # In turn the command alone, whose driver then winds up, and both with no warning.
+                with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
+                    for pid in [*map(int, children.read().split()[: attempt % 2]), process.pid]:
+                        os.kill(pid, signal.SIGKILL)
+            reused.add(shards_kept(checkpoint))
         report = report_of(*arguments)
         assert substance(report) == expected
         assert report.shards_reused >= shards
-        reused.add(report.shards_reused)
     assert len(reused) > 5
 
 

@@ -310,7 +310,9 @@ impl<'s, 'k> Court<'s, 'k> {
     }
 }
 
-/// A big-endian scalar as an exponent.
+/// A big-endian scalar as an exponent. [`BigUint::from_bytes_be`] goes a byte at a time.
 pub fn scalar(bytes: &[u8]) -> BigUint {
-    BigUint::from_bytes_be(bytes)
+    let (top, whole) = bytes.as_rchunks();
+    let top = top.iter().fold(0, |word, &byte| word << 8 | u32::from(byte));
+    BigUint::new(whole.iter().rev().map(|&word| u32::from_be_bytes(word)).chain([top]).collect())
 }
