@@ -1,7 +1,9 @@
 //! A tar file's own bytes, hashed as they are read, and the same in every pass.
 
 use std::io::{self, BufRead, Read};
+use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use sha2::{Digest, Sha256};
 
@@ -23,10 +25,52 @@ impl Input {
     }
 }
 
+/// A larger file is read on one thread and hashed on another, ahead of their use.
+const THREADED_BYTES: u64 = 16 * BLOCK_BYTES;
+
+type Loads<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
+
+/// The same items from a thread of their own, which ends at an error or when they are dropped.
+fn ahead<T: Send + 'static>(mut items: Loads<T>) -> Loads<T> {
+    let (sender, receiver) = sync_channel(4);
+    thread::spawn(move || {
+        items.try_for_each(|item| {
+            let goes_on = item.is_ok();
+            sender.send(item).ok().filter(|()| goes_on)
+        })
+    });
+    Box::new(receiver.into_iter())
+}
+
+/// Each block with the digest of the file up to its end.
+fn load(input: &Arc<Input>) -> Loads<(Vec<u8>, [u8; 32])> {
+    let (reader, input, length) = (Arc::clone(input), Arc::clone(input), input.file.len());
+    let read = move |offset| reader.file.read(offset, BLOCK_BYTES);
+    let blocks: Loads<_> = Box::new((0..length).step_by(BLOCK_BYTES as usize).map(read));
+    let mut hasher = Sha256::new();
+    let hash = move |(index, block): (usize, Result<Vec<u8>>)| {
+        let block = block?;
+        hasher.update(&block);
+        let (digest, mut prefixes) = (hasher.clone().finalize().into(), lock(&input.prefixes));
+        match prefixes.get(index) {
+            Some(earlier) if *earlier != digest => return Err(Error::changed(&input.file.name)),
+            Some(_) => {}
+            None => prefixes.push(digest),
+        }
+        Ok((block, digest))
+    };
+    match length > THREADED_BYTES {
+        true => ahead(Box::new(ahead(blocks).enumerate().map(hash))),
+        false => Box::new(blocks.enumerate().map(hash)),
+    }
+}
+
 /// Hands out a block only if it, and all before it, are what every earlier pass read.
 pub(super) struct Blocks {
     input: Arc<Input>,
-    hasher: Sha256,
+    /// Empty after an error.
+    loads: Loads<(Vec<u8>, [u8; 32])>,
+    digest: [u8; 32],
     block: Vec<u8>,
     /// Bytes of `block` handed out.
     used: usize,
@@ -36,7 +80,7 @@ pub(super) struct Blocks {
 
 impl Blocks {
     pub fn new(input: Arc<Input>) -> Blocks {
-        Blocks { input, hasher: Sha256::new(), block: Vec::new(), used: 0, offset: 0 }
+        Blocks { loads: load(&input), input, digest: Sha256::digest([]).into(), block: Vec::new(), used: 0, offset: 0 }
     }
 
     pub fn offset(&self) -> u64 {
@@ -45,7 +89,7 @@ impl Blocks {
 
     /// Of all blocks read so far.
     pub fn digest(&self) -> [u8; 32] {
-        self.hasher.clone().finalize().into()
+        self.digest
     }
 
     /// Passes over zero bytes, and tells whether anything follows them.
@@ -62,15 +106,8 @@ impl Blocks {
 
     fn load(&mut self) -> Result<()> {
         self.input.context.check_stop()?;
-        self.input.file.read_into(&mut self.block, self.offset, BLOCK_BYTES)?;
-        self.hasher.update(&self.block);
-        let digest = self.digest();
-        let mut prefixes = lock(&self.input.prefixes);
-        match prefixes.get((self.offset / BLOCK_BYTES) as usize) {
-            Some(earlier) if *earlier != digest => return Err(Error::changed(&self.input.file.name)),
-            Some(_) => {}
-            None => prefixes.push(digest),
-        }
+        let next = self.loads.next().unwrap_or_else(|| Err(Error::changed(&self.input.file.name)));
+        (self.block, self.digest) = next.inspect_err(|_| self.loads = Box::new(std::iter::empty()))?;
         Ok(())
     }
 }
