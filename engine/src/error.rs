@@ -57,6 +57,14 @@ impl Error {
         }
     }
 
+    /// For a plan, which can only fail as a reader does.
+    pub(crate) fn into_input(self) -> proofmill_formats::Error {
+        match self {
+            Error::Input(error) => error,
+            other => proofmill_formats::Error::io("the record", std::io::Error::other(other)),
+        }
+    }
+
     pub fn panicked(panic: Box<dyn Any + Send>) -> Self {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Error::Internal(message.unwrap_or("a thread failed").to_owned())

@@ -3,10 +3,12 @@
 //! A protocol describes a shard as a [`statement::Statement`]: columns of elements, and equations over their rows. It
 //! runs as [`job::Stage`]s, and adds what it finds to a [`report::Report`]. It knows nothing of devices or threads.
 
+pub mod belenios;
 pub mod benchmark;
 pub mod columns;
 pub mod database;
 pub mod electionguard;
+mod elgamal;
 pub mod embedding;
 mod error;
 pub mod everlasting;
@@ -37,8 +39,14 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PROOFMILL_SOURCES"));
 
 /// Every protocol. The first that finds a record in a source has it.
-const PROTOCOLS: &[protocol::Protocol] =
-    &[electionguard::PROTOCOL, verificatum::PROTOCOL, mix::PROTOCOL, everlasting::PROTOCOL, riposte::PROTOCOL];
+const PROTOCOLS: &[protocol::Protocol] = &[
+    electionguard::PROTOCOL,
+    verificatum::PROTOCOL,
+    mix::PROTOCOL,
+    everlasting::PROTOCOL,
+    riposte::PROTOCOL,
+    belenios::PROTOCOL,
+];
 
 /// Every stage, by which a worker makes sense of a task.
 fn stages() -> impl Iterator<Item = job::Decoder> {

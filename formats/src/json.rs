@@ -135,6 +135,11 @@ impl<'a> Json<'a> {
         short(self.text()?).map(str::to_owned)
     }
 
+    /// Free text for a report, cut to a line or two.
+    pub fn caption(&self) -> Read<String> {
+        Ok(self.text()?.chars().take(200).collect())
+    }
+
     pub fn flag(&self) -> Read<bool> {
         if let Json::Bool(flag) = self { Ok(*flag) } else { self.expected("true or false") }
     }

@@ -1,5 +1,6 @@
 //! Arrow schemas, and streaming readers and writers of outside formats.
 
+pub mod belenios;
 pub mod electionguard;
 mod error;
 pub mod everlasting;
@@ -11,6 +12,7 @@ pub mod record_table;
 pub mod riposte;
 pub mod sink;
 pub mod source;
+pub mod spelling;
 pub mod table;
 pub mod verdicts;
 pub mod verificatum;

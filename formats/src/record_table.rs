@@ -42,6 +42,11 @@ impl RecordWriter {
         Ok(Self { sink: TableSink::create(out, DraftFile::new, Arc::new(schema))?, item_type })
     }
 
+    /// For a record that has no items.
+    pub fn of_files(out: &Path) -> Result<Self> {
+        Self::create(out, Field::new("item", DataType::Boolean, true))
+    }
+
     pub fn files(&mut self, files: &[(String, Vec<u8>)]) -> Result<()> {
         let paths = StringArray::from_iter_values(files.iter().map(|(path, _)| path));
         let contents = BinaryArray::from_iter_values(files.iter().map(|(_, bytes)| bytes));
@@ -60,7 +65,7 @@ impl RecordWriter {
 
 /// Writes a record that is only files, each under the path given, as a table that [`crate::source::Files`] reads.
 pub fn write_files<'f>(out: &Path, files: impl IntoIterator<Item = (String, File<'f>)>) -> Result<u64> {
-    let (mut writer, mut count) = (RecordWriter::create(out, Field::new("item", DataType::Boolean, true))?, 0);
+    let (mut writer, mut count) = (RecordWriter::of_files(out)?, 0);
     for (path, file) in files {
         if file.size() <= PART_BYTES {
             writer.files(&[(path, file.read_all(PART_BYTES)?)])?;

@@ -109,6 +109,14 @@ impl Findings {
         self.counts.iter().all(|count| count.failed + count.unchecked == 0)
     }
 
+    /// The first failure, with the part of the subject that it is about; or else the first check that was not made.
+    pub fn first_flaw(&self) -> Option<(CheckId, String)> {
+        let (item, check, reason) = self.notes.iter().min_by_key(|(_, _, reason)| reason.is_none())?;
+        let part = item.text[item.subject_bytes.unwrap_or(0)..].trim_start_matches([' ', '/']);
+        let reason = reason.as_deref().unwrap_or("it could not be checked");
+        Some((*check, if part.is_empty() { reason.to_owned() } else { format!("{part}: {reason}") }))
+    }
+
     pub fn merge(mut self, other: Self) -> Self {
         for (check, added) in (0..).map(CheckId).zip(other.counts) {
             let count = self.count(check);

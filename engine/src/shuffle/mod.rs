@@ -75,7 +75,6 @@ pub struct Answer {
 pub struct Claim<'a> {
     /// Of prime order.
     pub group: &'a Group,
-    /// At least one.
     pub rows: usize,
     /// Tells this proof from all others in a checkpoint.
     pub scope: String,

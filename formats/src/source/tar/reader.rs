@@ -65,7 +65,10 @@ impl Reader {
             let path = self.roll.entry(&name)?;
             let cause = match kind {
                 EntryType::Regular | EntryType::Continuous => {
-                    self.roll.file(&path)?;
+                    // Belenios repeats equal data. Such a name fixes the content, and its audit checks that.
+                    if !(self.open_ended && crate::belenios::is_addressed(&path)) {
+                        self.roll.file(&path)?;
+                    }
                     return Ok(Next::File { path, size });
                 }
                 EntryType::Directory if size == 0 => continue,
