@@ -1,7 +1,6 @@
 """`proofmill bench`: times the kernels and the audits on this machine, and checks every result."""
 
 import json
-import os
 import platform
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
+from proofmill.outputs import replacing, require_writable
 from proofmill_bench import audits, curves, driver, everlasting, kernels, mix, riposte, secret, verificatum, yardstick
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.plots import Plot, draw, prepare
@@ -46,8 +46,8 @@ def main(cases: Sequence[str], as_json: bool, output: str | None, plots: Path | 
     """Returns 1 if any result was wrong. Each figure is printed when its case ends."""
     if unknown := [case for case in cases if case not in CASES]:
         raise proofmill.UsageError(f"there is no case {unknown[0]}: choose among {', '.join(CASES)}")
-    if output and not os.access(Path(output).parent, os.W_OK):
-        raise proofmill.UsageError(f"cannot write {output}")
+    if output:
+        require_writable(output)
     if plots:
         prepare(plots)
     setup = Setup(**options)
@@ -74,9 +74,8 @@ def main(cases: Sequence[str], as_json: bool, output: str | None, plots: Path | 
 
     results["right"] = all(row["right"] for rows in results["cases"].values() for row in rows)
     if output:
-        draft = Path(f"{output}.draft")
-        draft.write_text(json.dumps(results, indent=2) + "\n")
-        draft.replace(output)
+        with replacing(output) as file:
+            print(json.dumps(results, indent=2), file=file)
     if as_json:
         print(json.dumps(results, indent=2))
     if not results["right"]:

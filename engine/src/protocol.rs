@@ -70,6 +70,7 @@ impl Recipe {
 
 /// Audits the record at `path`.
 pub fn verify(path: &Path, session: &Session) -> Result<Report> {
+    let expected = session.options().expect_digest.as_deref().map(read_digest).transpose()?;
     let source = open(path, session.monitor())?;
     let run = || recognise(path, &source, |protocol| (protocol.audit)(&source, session));
     let mut audit = run()?;
@@ -86,7 +87,17 @@ pub fn verify(path: &Path, session: &Session) -> Result<Report> {
         }
     }
     session.monitor().begin("hashing the record", "");
-    audit.into_report(source.digest()?, session)
+    let digest = source.digest()?;
+    if let Some(expected) = expected.filter(|expected| *expected != digest) {
+        let cause = format_args!("this is not the expected record: its digest is {digest}, and not {expected}");
+        return Err(proofmill_formats::Error::refused(path.display(), cause).into());
+    }
+    audit.into_report(digest, session)
+}
+
+fn read_digest(typed: &str) -> Result<String> {
+    let wrong = |_| Error::Usage(format!("\"{typed:.100}\" is not a digest, which has 64 hexadecimal digits"));
+    const_hex::decode_to_array::<_, 32>(typed.trim()).map(const_hex::encode).map_err(wrong)
 }
 
 /// Writes the record at `path` as one Arrow or Parquet table.

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field, Schema};
+use serde::Serialize;
 
 use crate::Result;
 use crate::sink::{DraftFile, TableSink};
 
 const BATCH_ROWS: usize = 1 << 16;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Row {
     pub name: String,
     pub verdict: &'static str,

@@ -10,7 +10,9 @@ from proofmill.errors import DeviceError, InputError, ProofmillError, UsageError
 from proofmill.groups import Elements, Group, RowVerdicts
 from proofmill.hardware import Devices, Gpu, Obstacle, devices
 from proofmill.jobs import Backend, Progress
-from proofmill.report import Check, DeviceWork, Failure, MoreFailures, Report, Status, Verdict
+from proofmill.page import write_html
+from proofmill.report import Check, DeviceWork, Failure, MoreFailures, Question, Report, Status, Verdict
+from proofmill.trackers import Lookup, Tracked, lookup
 
 GROUPS = tuple(_group_names())
 
@@ -30,14 +32,17 @@ __all__ = [
     "Gpu",
     "Group",
     "InputError",
+    "Lookup",
     "MoreFailures",
     "Obstacle",
     "Progress",
     "ProofmillError",
+    "Question",
     "Report",
     "RowVerdicts",
     "Scalar",
     "Status",
+    "Tracked",
     "UsageError",
     "Verdict",
     "__version__",
@@ -48,8 +53,10 @@ __all__ = [
     "element",
     "everlasting",
     "generate",
+    "lookup",
     "mix",
     "scalar",
     "verificatum",
     "verify",
+    "write_html",
 ]

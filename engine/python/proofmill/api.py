@@ -19,6 +19,7 @@ def verify(
     allow_weak_group: bool = False,
     failures: StrPath | None = None,
     verdicts: StrPath | None = None,
+    expect_digest: str | None = None,
     checkpoint: StrPath | None = None,
     ray: bool | str = False,
     shard_bytes: int | None = None,
@@ -31,7 +32,7 @@ def verify(
     table with a verdict for each ballot goes. `checkpoint` is a folder that keeps finished shards for a later run.
     `ray` is True for an embedded Ray, or a cluster's address. `progress` is called ten times a second, on this thread.
 
-    Raises a `ProofmillError` if nothing could be judged.
+    Raises a `ProofmillError` if nothing could be judged, or if the record's digest is not `expect_digest`.
     """
     options = {
         "backend": backend,
@@ -41,6 +42,7 @@ def verify(
         "allow_weak_group": allow_weak_group,
         "failures": failures,
         "verdicts": verdicts,
+        "expect_digest": expect_digest,
         "checkpoint": checkpoint,
         "shard_bytes": shard_bytes,
     }

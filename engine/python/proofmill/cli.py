@@ -12,29 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill import dpf_cli, mix_cli, summary, verificatum
+from proofmill import audit_cli, dpf_cli, mix_cli, summary, verificatum
 from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
 from proofmill.terminal import print_lines, printable, progress_bar
 
-EXIT_STATUS = {"valid": 0, "invalid": 1, "incomplete": 3}
 NOTHING_JUDGED = 2
-
-EXIT_HELP = """exit status:
-  0  valid: every check ran and passed
-  1  invalid: a check failed
-  2  nothing could be judged
-  3  incomplete: nothing failed, but something is not proven"""
-
-
-def _verify(path: str, as_json: bool, **options: Any) -> int:
-    with progress_bar() as progress:
-        report = proofmill.verify(path, progress=progress, **options)
-    try:
-        print_lines(report.to_json().splitlines() if as_json else summary.report_lines(report))
-    except BrokenPipeError:
-        # The reader has seen enough, as with `| head`. The exit status still tells the verdict.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return EXIT_STATUS[report.verdict]
 
 
 def _generate(**options: Any) -> int:
@@ -68,17 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"proofmill {proofmill.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    verify = command(commands, "verify", _verify, "audit a record")
-    verify.epilog, verify.formatter_class = EXIT_HELP, argparse.RawDescriptionHelpFormatter
-    verify.add_argument("path", metavar="PATH", help="a folder, a zip, a tar (plain, gzip, xz, zstd) or a table")
-    json_flag(verify)
-    verify.add_argument("--exact", action="store_true", help="check every element and equation alone; slower")
-    verify.add_argument("--allow-weak-group", action="store_true", help="do not hold a small group against a record")
-    verify.add_argument("--failures", metavar="FILE", help="where failures after the first 10,000 go")
-    verify.add_argument("--verdicts", metavar="FILE", help="write a verdict for each ballot: .parquet or .arrow")
-    verify.add_argument("--checkpoint", metavar="DIR", help="keep finished shards there, and reuse those it has")
-    ray_flag(verify)
-    number(verify, "--shard-bytes", None, "bytes of files in a shard (default: 10 to 128 MiB, by dialect)")
+    audit_cli.add_commands(commands)
 
     convert = command(commands, "convert", _convert, "write a record as one Arrow or Parquet table", computes=False)
     convert.add_argument("record", metavar="RECORD")

@@ -34,6 +34,13 @@ class MoreFailures:
 
 
 @dataclass(frozen=True)
+class Question:
+    name: str
+    counts: list[tuple[str, int]]
+    """Each answer and its votes, in the record's order."""
+
+
+@dataclass(frozen=True)
 class DeviceWork:
     node: str | None
     name: str
@@ -56,7 +63,8 @@ class Report:
     failures: list[Failure]
     more_failures: MoreFailures | None
     warnings: list[str]
-    result: dict[str, Any] | None
+    result: Any
+    tally: list[Question]
     devices: list[DeviceWork]
     shards_reused: int
     seconds: float
@@ -68,7 +76,11 @@ class Report:
 
     @classmethod
     def from_json(cls, text: str) -> "Report":
-        fields = json.loads(text)
+        return cls.from_fields(json.loads(text))
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Report":
+        fields["tally"] = [Question(item["name"], list(map(tuple, item["counts"]))) for item in fields["tally"]]
         for name, kind in ("checks", Check), ("failures", Failure), ("devices", DeviceWork):
             fields[name] = [kind(**item) for item in fields[name]]
         fields["more_failures"] = fields["more_failures"] and MoreFailures(**fields["more_failures"])

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from proofmill.hardware import Devices
-from proofmill.report import Report
+from proofmill.report import Failure, Report
 from proofmill.terminal import duration
+from proofmill.trackers import Lookup
 
 LISTED_FAILURES = 50
 LISTED_VALUES = 50
-ELECTIONS = ("electionguard", "everlasting")
+ELECTIONS = ("electionguard", "everlasting", "belenios", "helios")
 
 HEADLINES = {
     "valid": "VALID: every check ran and passed.",
@@ -18,20 +19,26 @@ HEADLINES = {
 }
 
 
+def identity_title(report: Report) -> str:
+    return "Election" if report.format.startswith(ELECTIONS) else "Identity"
+
+
+def result_title(report: Report) -> str:
+    title = "Tally" if report.format.startswith(ELECTIONS) else "Result"
+    # A board claims no tally: the audit makes it.
+    doubt = "of the ballots that passed" if report.format.startswith("everlasting") else "as claimed"
+    return title if report else f"{title}, {doubt} (not proven)"
+
+
 def report_lines(report: Report) -> Iterator[str]:
     """The verdict comes first and last, so that a long tally cannot scroll it away."""
     yield HEADLINES[report.verdict]
     yield ""
-    is_election = report.format.startswith(ELECTIONS)
-    yield f"{'Election' if is_election else 'Identity'}  {report.election}"
+    yield f"{identity_title(report)}  {report.election}"
     yield f"Format    {report.format}"
     yield f"Digest    {report.digest}"
     yield "Counts    " + ", ".join(f"{name} {count:,}" for name, count in report.counts.items())
-    if report.result is not None:
-        title = "Tally" if is_election else "Result"
-        # A board claims no tally: the audit makes it.
-        doubt = "of the ballots that passed" if report.format.startswith("everlasting") else "as claimed"
-        yield from _section(title if report else f"{title}, {doubt} (not proven)", _result(report.result))
+    yield from _section(result_title(report), _tally(report) if report.tally else result_lines(report.result))
     yield from _section("What no verdict proves", (f"- {limit}" for limit in report.limits))
     yield from _section("Warnings", (f"- {warning}" for warning in report.warnings))
     yield from _section("Not checked", _checks(report, "not_checked"))
@@ -59,19 +66,24 @@ def _section(title: str, lines: Iterator[str]) -> Iterator[str]:
         yield f"  {line}"
 
 
-def _result(result: dict[str, Any]) -> Iterator[str]:
-    """A value is a tally (names to counts), a list, or anything that fits on one line."""
-    tallies = [value for value in result.values() if isinstance(value, dict)]
-    width = max((len(f"{count:,}") for counts in tallies for count in counts.values()), default=0)
+def _tally(report: Report) -> Iterator[str]:
+    width = max((len(f"{count:,}") for question in report.tally for _, count in question.counts), default=0)
+    for question in report.tally:
+        yield question.name
+        for answer, count in sorted(question.counts, key=lambda entry: -entry[1]):
+            yield f"  {count:>{width},}  {answer}"
+
+
+def result_lines(result: Any) -> Iterator[str]:
+    """A result that is no tally: for each name or each question, a collection or anything that fits on one line."""
+    if not isinstance(result, dict):
+        result = {f"question {number}": value for number, value in enumerate(result or [], 1)}
     for name, value in result.items():
-        if isinstance(value, dict):
-            yield name
-            for selection, count in sorted(value.items(), key=lambda entry: -entry[1]):
-                yield f"  {count:>{width},}  {selection}"
-        elif isinstance(value, list):
+        if isinstance(value, list | dict):
+            items = [f"{key}: {item}" for key, item in value.items()] if isinstance(value, dict) else value
             yield f"{name.replace('_', ' ')}:"
-            yield from (f"  {item}" for item in value[:LISTED_VALUES])
-            if (more := len(value) - LISTED_VALUES) > 0:
+            yield from (f"  {item}" for item in items[:LISTED_VALUES])
+            if (more := len(items) - LISTED_VALUES) > 0:
                 yield f"  ... and {more:,} more, which --json lists."
         else:
             yield f"{name.replace('_', ' ')}: {value}"
@@ -85,13 +97,32 @@ def _checks(report: Report, status: str) -> Iterator[str]:
         yield f"{check.id:{width}}  {check.title}" + (f" ({count:,} of {total:,})" if count else "")
 
 
+def failure_line(failure: Failure) -> str:
+    return f"{failure.item}: {failure.reason} [{failure.check}]"
+
+
 def _failures(report: Report) -> Iterator[str]:
-    for failure in report.failures[:LISTED_FAILURES]:
-        yield f"{failure.item}: {failure.reason} [{failure.check}]"
+    yield from map(failure_line, report.failures[:LISTED_FAILURES])
     if (more := len(report.failures) - LISTED_FAILURES) > 0:
         yield f"... and {more:,} more, which --json lists."
     if report.more_failures:
         yield f"... and {report.more_failures.count:,} after those, in {report.more_failures.path}"
+
+
+def lookup_lines(lookup: Lookup) -> Iterator[str]:
+    for ballot in lookup.ballots:
+        said = {
+            "counted": "it is in the record, and in the proven tally",
+            "unproven": f"it is in the record, but the record is {lookup.report.verdict}",
+            "not counted": f"it is in the record as {ballot.state}",
+            "invalid": f"it is in the record, and fails {', '.join(ballot.failed)}",
+            "missing": "no ballot that could be read has this tracker",
+        }
+        yield f"{ballot.tracker}  {ballot.standing.upper()}: {said[ballot.standing]}"
+    yield ""
+    yield f"{identity_title(lookup.report)}  {lookup.report.election}"
+    yield f"Digest    {lookup.report.digest}"
+    yield f"Record    {HEADLINES[lookup.report.verdict]}"
 
 
 def device_lines(devices: Devices) -> Iterator[str]:

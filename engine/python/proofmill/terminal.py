@@ -13,6 +13,8 @@ BAR_WIDTH = 20
 
 def printable(text: str) -> str:
     """The text with control and direction characters escaped, so that a record cannot redraw the screen."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

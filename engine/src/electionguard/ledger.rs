@@ -65,7 +65,7 @@ impl Ledger {
     pub fn merge(&mut self, partial: Partial, group: &Group, audit: &mut Audit) -> Result<()> {
         audit.add(partial.findings)?;
         for Summary { id, state, code, .. } in &partial.ballots {
-            audit.enrol(id, state.name(), code)?;
+            audit.enrol(id, state.name(), &const_hex::encode_upper(code))?;
         }
         let first = self.ballots.len();
         self.ballots.extend(partial.ballots);

@@ -100,6 +100,7 @@ fn run_stages(record: &Record, source: &Source, session: &Session, audit: &mut A
         audit.with(|findings| findings.pass_if(FORMAT, false, || first.as_str()))?;
     }
     audit.result = trailer.tally.as_ref().map(tally::result).unwrap_or_default();
+    audit.tally = trailer.tally.as_ref().map(tally::questions).unwrap_or_default();
     if let Some(election) = &election {
         check_across_ballots(election, &mut ledger, &trailer, audit)?;
         check_decryptions(election, ledger, trailer, session, audit)?;

@@ -12,13 +12,21 @@ use super::hash::word;
 use super::ledger::Ledger;
 use super::openings::{Case, Subject, labels_flaw, manifest_labels, opened_labels, sealed_labels};
 use crate::Result;
-use crate::report::{Audit, Findings, Item};
+use crate::report::{Audit, Findings, Item, Question};
 
 /// Contest id to selection id to count, as the record claims it.
 pub fn result(tally: &Opening) -> serde_json::Value {
     let contests = tally.contests.iter().map(|contest| {
         let counts = contest.selections.iter().map(|selection| (selection.id.as_str(), selection.count));
         (contest.id.as_str(), serde_json::Value::from_iter(counts))
+    });
+    contests.collect()
+}
+
+pub fn questions(tally: &Opening) -> Vec<Question> {
+    let contests = tally.contests.iter().map(|contest| Question {
+        name: contest.id.clone(),
+        counts: contest.selections.iter().map(|selection| (selection.id.clone(), selection.count)).collect(),
     });
     contests.collect()
 }

@@ -37,7 +37,7 @@ pub use voter::Booth;
 
 use crate::job::{Monitor, Session, Task};
 use crate::protocol::Protocol;
-use crate::report::{Audit, CheckId, Findings};
+use crate::report::{Audit, CheckId, Findings, Question};
 use crate::statement::scalar;
 use crate::{Error, Result};
 
@@ -120,8 +120,10 @@ fn run_stages(
     let totals = tally.finish(&election, closing.as_ref(), audit)?;
     let sound = CheckId::all(ROLL_SIZE..=OPENING).map(|check| audit.count(check)).all(|n| n.failed + n.unchecked == 0);
     if let Some(totals) = totals.filter(|_| sound) {
-        let votes = election.manifest.options.iter().cloned().zip(totals.into_iter().map(Into::into));
-        audit.result = json!({ "votes": Map::from_iter(votes) });
+        let counts = election.manifest.options.iter().cloned().zip(totals).collect_vec();
+        audit.result =
+            json!({ "votes": Map::from_iter(counts.iter().map(|(name, count)| (name.clone(), json!(count)))) });
+        audit.tally = vec![Question { name: "votes".to_owned(), counts }];
     } else if closing.is_none() {
         audit.warnings.push(format!("The board has no {CLOSING}: it is open or cut short, and was not tallied."));
     } else if audit.count(OPENING).unchecked > 0 {

@@ -101,7 +101,7 @@ impl Tally {
                     if let (COUNTED, Some(choice)) = (state, vote.choice) {
                         totals[choice as usize] += 1;
                     }
-                    audit.enrol(&Part::Ballot(vote.position).path(), state, &vote.transcript)
+                    audit.enrol(&Part::Ballot(vote.position).path(), state, &const_hex::encode_upper(vote.transcript))
                 })?;
             }
             Ok(())

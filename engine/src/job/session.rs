@@ -31,6 +31,10 @@ pub struct Options {
     pub failures: Option<PathBuf>,
     /// Where a table with a verdict for each ballot goes.
     pub verdicts: Option<PathBuf>,
+    /// The ballots to look up.
+    pub trackers: Vec<String>,
+    /// The digest that the record must have.
+    pub expect_digest: Option<String>,
     /// The folder that keeps finished shards.
     pub checkpoint: Option<PathBuf>,
     /// The bytes of files in a shard. Each stage has its own default.

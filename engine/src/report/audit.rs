@@ -8,7 +8,7 @@ use std::path::Path;
 use proofmill_formats::sink::DraftFile;
 
 use super::verdicts::Verdicts;
-use super::{Check, CheckId, CheckResult, Count, Failure, Findings, Overflow, Report, Status, Verdict};
+use super::{Check, CheckId, CheckResult, Count, Failure, Findings, Overflow, Question, Report, Status, Verdict};
 use crate::job::Session;
 use crate::spool::Sorter;
 use crate::{Error, Result, VERSION};
@@ -26,6 +26,7 @@ pub struct Audit {
     pub counts: BTreeMap<&'static str, u64>,
     pub warnings: Vec<String>,
     pub result: serde_json::Value,
+    pub tally: Vec<Question>,
     /// The checks without which no subject, such as a ballot, is proven valid.
     pub premises: Vec<CheckId>,
     /// Whether a check may fail on a sum over many shards, which no row confirms. The CPU then repeats what a GPU did.
@@ -50,6 +51,7 @@ impl Audit {
             counts: BTreeMap::new(),
             warnings: Vec::new(),
             result: serde_json::Value::Null,
+            tally: Vec::new(),
             premises: Vec::new(),
             rests_on_sums: false,
             catalogue,
@@ -57,7 +59,7 @@ impl Audit {
             cut_short: false,
             totals: Findings::default(),
             failures: Sorter::new(1 << 17),
-            verdicts: session.options().verdicts.as_deref().map(Verdicts::new).transpose()?,
+            verdicts: Verdicts::new(session.options())?,
         })
     }
 
@@ -77,8 +79,13 @@ impl Audit {
         Ok(())
     }
 
+    /// Whether anyone will read what [`Audit::enrol`] is told.
+    pub fn wants_enrolment(&self) -> bool {
+        self.verdicts.is_some()
+    }
+
     /// Enters a subject in the table of verdicts, with its state and the tracker by which its owner knows it.
-    pub fn enrol(&mut self, subject: &str, state: &str, tracker: &[u8]) -> Result<()> {
+    pub fn enrol(&mut self, subject: &str, state: &str, tracker: &str) -> Result<()> {
         self.verdicts.as_mut().map_or(Ok(()), |verdicts| verdicts.enrol(subject, state, tracker))
     }
 
@@ -144,11 +151,9 @@ impl Audit {
             let more = sorted.peek().is_some().then(|| write_overflow(sorted, session.options().failures.as_deref()));
             Ok((listed, more.transpose()?))
         })?;
-        if let Some(verdicts) = self.verdicts {
-            let mut premises =
-                self.catalogue.iter().zip(&checks).filter(|(check, _)| self.premises.contains(&check.key));
-            verdicts.write(&ids, self.cut_short || premises.any(|(_, result)| result.status != Status::Passed))?;
-        }
+        let mut premises = self.catalogue.iter().zip(&checks).filter(|(check, _)| self.premises.contains(&check.key));
+        let unproven = self.cut_short || premises.any(|(_, result)| result.status != Status::Passed);
+        let found = self.verdicts.map(|verdicts| verdicts.finish(&ids, unproven)).transpose()?.unwrap_or_default();
         let work = session.work();
         Ok(Report {
             verdict,
@@ -164,6 +169,8 @@ impl Audit {
             more_failures,
             warnings: self.warnings.into_iter().chain(work.warnings).collect(),
             result: self.result,
+            tally: self.tally,
+            found,
             devices: work.devices,
             shards_reused: work.shards_reused,
             seconds: work.seconds,

@@ -2,6 +2,7 @@
 
 mod audit;
 mod findings;
+mod tracker;
 mod verdicts;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 
 pub use audit::{Audit, LISTED_FAILURES};
 pub use findings::{CheckId, Count, Findings, Item};
+use proofmill_formats::verdicts::Row;
 use serde::Serialize;
 
 /// A check as the report names it.
@@ -70,6 +72,13 @@ pub struct Overflow {
     pub path: PathBuf,
 }
 
+/// One contest of an election's result, under the record's own names.
+#[derive(Debug, Clone, Serialize)]
+pub struct Question {
+    pub name: String,
+    pub counts: Vec<(String, u64)>,
+}
+
 /// What one device did.
 #[derive(Debug, Clone, Serialize)]
 pub struct DeviceWork {
@@ -97,6 +106,10 @@ pub struct Report {
     pub more_failures: Option<Overflow>,
     pub warnings: Vec<String>,
     pub result: serde_json::Value,
+    pub tally: Vec<Question>,
+    /// For each of [`crate::job::Options::trackers`], the ballots that have it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub found: Vec<Vec<Row>>,
     pub devices: Vec<DeviceWork>,
     pub shards_reused: u64,
     pub seconds: f64,

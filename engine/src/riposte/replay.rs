@@ -163,7 +163,7 @@ fn replay(Record { epoch, batches, tables }: &Record, session: &Session, audit: 
         let secret = hash("replay", &[Vec::from_iter(batch.iter().map(File::sha256)).as_flattened()]);
         let evidence = cast.apply(session, secret, servers)?;
         for Row { client, data, refusal } in cast.commit(session, &evidence, notes.as_deref())? {
-            audit.enrol(&client, "written", &data[..16])?;
+            audit.enrol(&client, "written", &const_hex::encode_upper(&data[..16]))?;
             audit.with(|findings| findings.flaw(WRITE, refusal, || Item::subject(&client)))?;
             writes += 1;
         }

@@ -174,7 +174,8 @@ fn follow_shuffles<'f>(
             number,
             if holds { "shuffled, and its proof holds" } else { "shuffled, but its proof is NOT accepted" },
         );
-        court.audit().enrol(&party_name(number), "shuffled", &directory.require(path)?.sha256())?;
+        let tracker = const_hex::encode_upper(directory.require(path)?.sha256());
+        court.audit().enrol(&party_name(number), "shuffled", &tracker)?;
         (present, proven) = (present + 1, proven + usize::from(holds));
         list = output.map(|output| (output, ruling.map_or(Inputs::Untested(item), |ruling| ruling.outputs)));
     }

@@ -1,0 +1,136 @@
+"""A report as one HTML page, for an official to read and print. It has no script, and loads nothing."""
+
+import html
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from importlib.resources import files
+from itertools import chain, islice
+
+from proofmill import summary
+from proofmill.jobs import StrPath
+from proofmill.outputs import replacing
+from proofmill.report import Check, Failure, Question, Report
+from proofmill.terminal import duration, printable
+
+# A browser lays out only the table and the folds that are open, so a long list stays quick.
+TABLE_FAILURES = 200
+FOLD_FAILURES = 5_000
+MOST_FAILURES = 500_000
+
+HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+
+
+def write_html(report: Report, out: StrPath, command: str | None = None) -> None:
+    """Write the report as a page. `command` is shown as the way to repeat the audit."""
+    command = command or f"proofmill verify RECORD --expect-digest {report.digest}"
+    with replacing(out) as page, ExitStack() as stack:
+        failures: Iterator[Failure] = iter(report.failures)
+        if report.more_failures:
+            lines = stack.enter_context(open(report.more_failures.path, encoding="utf-8"))
+            failures = chain(failures, (Failure(**json.loads(line)) for line in lines))
+        page.writelines(f"{part}\n" for part in _page(report, failures, command))
+
+
+def _text(value: object) -> str:
+    """The only way by which anything from a record reaches the page."""
+    return html.escape(printable(str(value)))
+
+
+def _cell(value: object, kind: str = "") -> str:
+    kind, value = ("number", f"{value:,}") if isinstance(value, int) else (kind, value)
+    return f'<td class="{kind}">{_text(value)}' if kind else f"<td>{_text(value)}"
+
+
+def _section(title: str, parts: Iterable[str]) -> Iterator[str]:
+    for index, part in enumerate(parts):
+        yield f"<h2>{_text(title)}</h2>\n{part}" if index == 0 else part
+
+
+def _list(items: Sequence[str]) -> list[str]:
+    return ["<ul>", *(f"<li>{_text(item)}" for item in items), "</ul>"] if items else []
+
+
+def _block(lines: Iterable[str]) -> list[str]:
+    text = "\n".join(map(_text, lines))
+    return [f"<pre>{text}</pre>"] if text else []
+
+
+def _page(report: Report, failures: Iterator[Failure], command: str) -> Iterator[str]:
+    word, _, meaning = summary.HEADLINES[report.verdict].partition(": ")
+    yield HEAD
+    yield f"<title>{word.title()}: {_text(report.election)}</title>"
+    yield f"<style>{files('proofmill').joinpath('page.css').read_text()}</style>"
+    yield f'<header class="{_text(report.verdict)}"><p>Audit of the record<h1>{word.title()}</h1>'
+    yield f"<p>{meaning.capitalize()}</header>"
+    yield "<h2>The record</h2><table>"
+    yield f"<tr><th>{summary.identity_title(report)}{_cell(report.election)}"
+    yield f"<tr><th>Format{_cell(report.format)}"
+    yield f"<tr><th>SHA-256 digest<td><code>{_text(report.digest)}</code>"
+    yield "<tr><th>Counts" + _cell(", ".join(f"{name} {count:,}" for name, count in report.counts.items()))
+    yield "</table>"
+    result = chain(*map(_question, report.tally)) if report.tally else _block(summary.result_lines(report.result))
+    yield from _section(summary.result_title(report), result)
+    yield from _section("Failures", _failures(report, failures))
+    yield from _section("What was not checked", _list([_gap(it) for it in report.checks if _has_gap(it)]))
+    yield from _section("Warnings", _list(report.warnings))
+    yield from _section("What no verdict proves", _list(report.limits))
+    yield from _section("Every check", _checks(report.checks))
+    yield from _section("To repeat this audit", _block([command]))
+    devices = ", ".join(sorted({work.name for work in report.devices})) or "this machine"
+    yield f"<footer>Proofmill {_text(report.version)}, in {duration(report.seconds)} on {_text(devices)}.</footer>"
+
+
+def _question(question: Question) -> Iterator[str]:
+    most = max((count for _, count in question.counts), default=0)
+    yield f'<h3>{_text(question.name)}</h3><table class="tally">'
+    for answer, count in sorted(question.counts, key=lambda entry: -entry[1]):
+        yield f'<tr>{_cell(answer)}{_cell(count)}<td><div class="bar" style="width:{count / (most or 1):.1%}"></div>'
+    yield "</table>"
+
+
+def _has_gap(check: Check) -> bool:
+    return check.status == "not_checked" or check.unchecked > 0
+
+
+def _gap(check: Check) -> str:
+    if check.unchecked:
+        share = f"{check.unchecked:,} of {check.checked + check.unchecked:,}"
+        why = f"{share} items could not be judged: something that they rest on failed, or is not in the record"
+    else:
+        why = "it did not run: something that it rests on failed, or is not in the record"
+    return f"{check.id}, {check.title}: {why}."
+
+
+def _checks(checks: Sequence[Check]) -> Iterator[str]:
+    numbers = "".join(f'<th class="number">{title}' for title in ("Checked", "Failed", "Not judged"))
+    yield f"<table><thead><tr><th>Number<th>Check<th>Outcome{numbers}<tbody>"
+    for check in checks:
+        outcome = _cell(check.status.replace("_", " "), check.status)
+        counts = "".join(map(_cell, (check.checked, check.failed, check.unchecked)))
+        yield f"<tr>{_cell(check.id, 'id')}{_cell(check.title)}{outcome}{counts}"
+    yield "</table>"
+
+
+def _failures(report: Report, failures: Iterator[Failure]) -> Iterator[str]:
+    total = len(report.failures) + (report.more_failures.count if report.more_failures else 0)
+    if total == 0:
+        return
+    yield f"<p>{total:,} in all, sorted by item."
+    yield "<table><thead><tr><th>Item<th>Check<th>Reason<tbody>"
+    for failure in islice(failures, TABLE_FAILURES):
+        yield f"<tr>{_cell(failure.item)}{_cell(failure.check, 'id')}{_cell(failure.reason)}"
+    yield "</table>"
+    if total > TABLE_FAILURES:
+        yield '<p class="paper">The other failures are in the page itself, and print only where they are unfolded.'
+    for first in range(TABLE_FAILURES, min(total, MOST_FAILURES), FOLD_FAILURES):
+        fold = list(islice(failures, min(FOLD_FAILURES, MOST_FAILURES - first)))
+        yield f"<details><summary>{first + 1:,} to {first + len(fold):,}, from {_text(fold[0].item)}</summary>"
+        yield from _block(map(summary.failure_line, fold))
+        yield "</details>"
+    if report.more_failures and total > MOST_FAILURES:
+        yield f"<p>The last {total - MOST_FAILURES:,} are only in <code>{_text(report.more_failures.path)}</code>."
