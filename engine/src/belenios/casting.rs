@@ -179,9 +179,11 @@ fn count(urn: Urn<Cast>, roll: Option<&Roll>, session: &Session, audit: &mut Aud
         |cast: &Cast| roll.zip(cast.voter).filter(|_| counts(cast)).map_or(0, |(roll, it)| roll.weight(it as usize));
     let (counted, weights): (Vec<bool>, Vec<u64>) =
         session.install(|| urn.casts.par_iter().map(|it| (counts(it), weight(it))).unzip());
-    for (cast, &counted) in urn.casts.iter().zip(&counted).filter(|_| session.options().verdicts.is_some()) {
+    let enrolled = if audit.wants_enrolment() { urn.casts.len() } else { 0 };
+    for (cast, &counted) in urn.casts.iter().zip(&counted).take(enrolled) {
         let state = cast.voter.map_or("rejected", |_| if counted { "counted" } else { "replaced" });
-        audit.enrol(&base64(&cast.tracker), state, &cast.tracker)?;
+        let tracker = base64(&cast.tracker);
+        audit.enrol(&tracker, state, &tracker)?;
     }
     let voted = counted.iter().filter(|&&counted| counted).count();
     audit.counts.extend([("ballots", urn.casts.len() as u64), ("counted", voted as u64)]);
