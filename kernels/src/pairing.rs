@@ -3,6 +3,8 @@
 
 #![allow(unsafe_code)]
 
+mod target;
+
 use std::ops::{Add, Mul, Neg};
 
 use blst::*;

@@ -82,3 +82,20 @@ fn hashing_matches_the_vectors_of_the_rfc() {
         }
     }
 }
+
+#[test]
+fn products_of_powers_in_gt_agree_with_the_binary_method() {
+    let q = Group::curve(Curve::Bls12381G1).order().clone();
+    let bases = [b"a", b"b", b"c"].map(|name| Gt::pairings(&[(G1::hash(name, b"test"), G2::generator())]));
+    let exponents = [&q - 1u8, &q / 3u8, &q / 7u8];
+    let expected = bases.iter().zip(&exponents).fold(Gt::identity(), |product, (base, x)| product * base.power(x));
+    assert_eq!(Gt::multi_power(&bases.each_ref(), &proofmill_kernels::Exponents::of(255, &exponents)), expected);
+    let bytes = exponents.map(|x| x.to_bytes_be());
+    assert_eq!(Gt::secret_multi_power(&[0, 1, 2].map(|i| (bases[i], &bytes[i][..]))), expected);
+    assert_eq!(expected * expected.inverse(), Gt::identity());
+
+    let mut encoding = expected.encode();
+    assert_eq!(Gt::decode(&encoding), Some(expected));
+    encoding[100] ^= 1;
+    assert_eq!([&encoding[..], &[0; Gt::BYTES], &[0xff; Gt::BYTES], &[]].map(Gt::decode), [None; 4]);
+}

@@ -37,8 +37,41 @@ impl Ring {
         self.0.modulus.bits() as usize
     }
 
-    pub(super) fn words(&self) -> &[u64] {
+    /// The modulus, lowest word first. A residue has as many words.
+    pub fn words(&self) -> &[u64] {
         &self.0.words
+    }
+
+    /// Sets x to a big-endian number that fits it, and says whether that is a residue. Variable time.
+    #[inline]
+    pub fn read(&self, x: &mut [u64], bytes: &[u8]) -> bool {
+        words::read(x, bytes);
+        x.iter().rev().lt(self.words().iter().rev())
+    }
+
+    /// Takes the residue y from the residue x.
+    #[inline]
+    pub fn subtract(&self, x: &mut [u64], y: &[u64]) {
+        let borrow = words::subtract(x, y);
+        words::add_if(words::mask(borrow), x, self.words());
+    }
+
+    /// Adds x·y to a residue, without allocating. Neither factor has more words than the modulus.
+    pub fn multiply_add(&self, sum: &mut [u64], x: &[u64], y: &[u64]) {
+        const MOST: usize = Group::MAX_BITS as usize / 64;
+        match (sum.len(), x.len(), y.len()) {
+            (4, 4, 4) => self.add_product(4, &mut sum[..4], (&x[..4], &y[..4]), &mut [0; 8], &mut [0; 15]),
+            (4, 4, 2) => self.add_product(4, &mut sum[..4], (&x[..4], &y[..2]), &mut [0; 6], &mut [0; 15]),
+            (n, ..) => self.add_product(n, sum, (x, y), &mut [0; 2 * MOST][..2 * n], &mut [0; 3 * MOST + 3]),
+        }
+    }
+
+    #[inline(always)]
+    fn add_product(&self, n: usize, sum: &mut [u64], (x, y): (&[u64], &[u64]), wide: &mut [u64], scratch: &mut [u64]) {
+        words::multiply(wide, x, y);
+        words::add(wide, sum);
+        self.reduce_top(n, wide, scratch);
+        words::assign(sum, wide);
     }
 
     /// The words of scratch that [`Ring::reduce`] needs.
