@@ -27,6 +27,7 @@ pub mod shuffle;
 mod spool;
 pub mod statement;
 pub mod sums;
+pub mod transcript;
 pub mod verificatum;
 mod xmd;
 

@@ -103,6 +103,11 @@ impl Device {
         self.backend
     }
 
+    /// For work outside a stage, which no other device takes over.
+    pub fn worker(&self, method: Method) -> Worker<'_> {
+        Worker { device: self, cpu: self, method, warnings: Mutex::default() }
+    }
+
     pub fn expander(&self) -> Result<Expander> {
         if let Some(expander) = self.expander.get() {
             return Ok(expander.clone());
@@ -145,6 +150,10 @@ impl Worker<'_> {
 
     pub fn device(&self) -> &Device {
         self.device
+    }
+
+    pub fn cpu(&self) -> &Device {
+        self.cpu
     }
 
     pub fn is_gpu(&self) -> bool {
