@@ -11,7 +11,19 @@ from typing import Any
 
 import proofmill
 from proofmill.outputs import replacing, require_writable
-from proofmill_bench import audits, curves, driver, everlasting, kernels, mix, riposte, secret, verificatum, yardstick
+from proofmill_bench import (
+    anonpass,
+    audits,
+    curves,
+    driver,
+    everlasting,
+    kernels,
+    mix,
+    riposte,
+    secret,
+    verificatum,
+    yardstick,
+)
 from proofmill_bench.choices import Row, Setup
 from proofmill_bench.plots import Plot, draw, prepare
 from proofmill_bench.tables import table
@@ -27,6 +39,7 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "verificatum": verificatum.run,
     "everlasting": everlasting.run,
     "riposte": riposte.run,
+    "anonpass": anonpass.run,
     "mix-study": mix.study,
     "mix-rsa": mix.rsa,
     "driver": driver.run,

@@ -3,6 +3,7 @@
 //! A protocol describes a shard as a [`statement::Statement`]: columns of elements, and equations over their rows. It
 //! runs as [`job::Stage`]s, and adds what it finds to a [`report::Report`]. It knows nothing of devices or threads.
 
+pub mod anonpass;
 pub mod belenios;
 pub mod benchmark;
 pub mod columns;
@@ -47,6 +48,7 @@ const PROTOCOLS: &[protocol::Protocol] = &[
     everlasting::PROTOCOL,
     riposte::PROTOCOL,
     belenios::PROTOCOL,
+    anonpass::PROTOCOL,
 ];
 
 /// Every stage, by which a worker makes sense of a task.

@@ -1,5 +1,6 @@
 //! Arrow schemas, and streaming readers and writers of outside formats.
 
+pub mod anonpass;
 pub mod belenios;
 pub mod electionguard;
 mod error;

@@ -79,6 +79,8 @@ def _parser() -> argparse.ArgumentParser:
     kind_option(kind, "--elections", "elections that a credential serves (default: 1)")
     kind.add_argument("--encrypted", action="store_true", default=argparse.SUPPRESS, help="encrypt the votes")
     kind.add_argument("--credential", default=argparse.SUPPRESS, metavar="FILE", help="write a voter's credential")
+    kind, about = generate.add_argument_group("anonpass"), "what a fault breaks (default: proof)"
+    kind.add_argument("--forge", choices=["proof", "signature", "point"], default=argparse.SUPPRESS, help=about)
     mix_cli.add_generate_options(generate)
     dpf_cli.add_generate_options(generate)
 

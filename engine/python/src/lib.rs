@@ -1,5 +1,6 @@
 //! The native module. Options come in and results go out as JSON, which the Python package gives types.
 
+mod anonpass;
 mod arrow;
 mod cluster;
 mod columns;
@@ -116,6 +117,11 @@ mod _native {
     const VERSION: &str = engine::VERSION;
     #[pymodule_export]
     const BUILD: &str = engine::BUILD;
+    #[pymodule_export]
+    use super::anonpass::{
+        PassClient, PassGateway, PassRecorder, PassServer, PassVerifier, anonpass_create, anonpass_key,
+        anonpass_samples,
+    };
     #[pymodule_export]
     use super::arrow::Array;
     #[pymodule_export]

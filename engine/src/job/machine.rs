@@ -164,14 +164,23 @@ impl Worker<'_> {
         self.method
     }
 
+    /// For long work that calls no kernel.
+    pub fn check_stop(&self) -> Result<()> {
+        if self.device.stop.load(Relaxed) { Err(kernels::Error::Interrupted.into()) } else { Ok(()) }
+    }
+
+    pub fn warn_of_blameless_failure(&self) {
+        let warning =
+            format!("A batch failed on {} with no row to blame, and was redone exactly on the CPU.", self.device.name);
+        self.warnings.lock().expect("nothing panics under the lock").push(warning);
+    }
+
     /// Decides every element's membership and every equation of the statement.
     pub fn judge<'s>(&self, statement: &'s Statement) -> Result<Outcome<'s>> {
         if let Some(outcome) = statement.judge(&*self.kernels(statement.group())?, self.method)? {
             return Ok(outcome);
         }
-        let warning =
-            format!("A batch failed on {} with no row to blame, and was redone exactly on the CPU.", self.device.name);
-        self.warnings.lock().expect("nothing panics under the lock").push(warning);
+        self.warn_of_blameless_failure();
         let outcome = statement.judge(&*self.cpu.kernels(statement.group())?, Method::Exact)?;
         outcome.ok_or_else(|| Error::Internal("the exact method gave no outcome".to_owned()))
     }
