@@ -21,6 +21,7 @@ from proofmill_bench import (
     mix,
     riposte,
     secret,
+    service,
     verificatum,
     yardstick,
 )
@@ -40,12 +41,14 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "everlasting": everlasting.run,
     "riposte": riposte.run,
     "anonpass": anonpass.run,
+    "service": service.run,
+    "service-overload": service.overload,
     "mix-study": mix.study,
     "mix-rsa": mix.rsa,
     "driver": driver.run,
 }
 # These say nothing of a GPU, or take long, and run only when they are named.
-NAMED_ONLY = {"timing", "mix-study", "mix-rsa"}
+NAMED_ONLY = {"timing", "service-overload", "mix-study", "mix-rsa"}
 PLOTS: dict[str, Plot] = {"mix-study": mix.plot, "everlasting": everlasting.plot, "riposte": riposte.plot}
 
 

@@ -54,5 +54,11 @@ const PROTOCOLS: &[protocol::Protocol] = &[
 /// Every stage, by which a worker makes sense of a task.
 fn stages() -> impl Iterator<Item = job::Decoder> {
     let shared: [job::Decoder; 2] = [job::Task::decoder::<sums::Summing>, job::Task::decoder::<shuffle::Linking>];
-    PROTOCOLS.iter().flat_map(|protocol| protocol.stages).chain(secret_powers::STAGES).copied().chain(shared)
+    PROTOCOLS
+        .iter()
+        .flat_map(|protocol| protocol.stages)
+        .chain(secret_powers::STAGES)
+        .chain(service::STAGES)
+        .copied()
+        .chain(shared)
 }

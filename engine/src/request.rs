@@ -20,6 +20,7 @@ pub enum Request {
     TimeSecrets(crate::secret_benchmark::Order),
     Verificatum(crate::verificatum::Order),
     Mix(crate::mix::Request),
+    Service(crate::service::Order),
 }
 
 impl Request {
@@ -35,6 +36,7 @@ impl Request {
             Request::TimeSecrets(order) => order.run(session),
             Request::Verificatum(order) => to_value(order.run(session)?),
             Request::Mix(request) => to_value(request.run(session)?),
+            Request::Service(order) => order.run(session),
         }
     }
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill import audit_cli, dpf_cli, mix_cli, summary, verificatum
+from proofmill import audit_cli, dpf_cli, mix_cli, serve_cli, summary, verificatum
 from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
 from proofmill.terminal import print_lines, printable, progress_bar
 
@@ -86,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
 
     verificatum.add_command(mix_cli.add_commands(commands))
     dpf_cli.add_commands(commands)
+    serve_cli.add_command(commands)
 
     json_flag(
         command(commands, "devices", _devices, "list the CPU and the GPUs, and why any cannot be used", computes=False)

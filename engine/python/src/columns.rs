@@ -11,7 +11,7 @@ use crate::arrow::{Array, import};
 use crate::kept::Kept;
 use crate::{UsageError, from_json};
 
-type Shared = Kept<Workbench>;
+type Shared = Kept<Workbench<'static>>;
 
 #[pyclass(frozen, module = "proofmill._native")]
 pub struct Group(Arc<Shared>);

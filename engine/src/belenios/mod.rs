@@ -12,6 +12,7 @@ mod election;
 mod generate;
 mod groups;
 mod proofs;
+mod reception;
 mod roll;
 mod shuffles;
 mod tally;
@@ -32,6 +33,7 @@ use proofmill_formats::belenios::{HEADER, Kind, Question, Setup, check_header};
 use proofmill_formats::record_table::RecordWriter;
 use proofmill_formats::source::{Member, Source};
 use proofmill_formats::{self as formats, json::Flaw};
+pub(crate) use reception::scrutineer;
 pub use roll::Roll;
 use trustees::Trustees;
 
@@ -51,6 +53,7 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
     generate: generate::generate,
     stages: &[
         Task::decoder::<casting::BallotStage>,
+        Task::decoder::<reception::Reception>,
         Task::decoder::<InPieces<shuffles::Deriving>>,
         elgamal::sheet::STAGE,
     ],

@@ -1,8 +1,9 @@
 //! Membership and exponentiation, column by column.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow_array::{Array, BooleanArray, FixedSizeBinaryArray};
+use arrow_array::{Array, BinaryArray, BooleanArray, FixedSizeBinaryArray};
 use num_bigint::BigUint;
 use proofmill_kernels::{Base, Column, Exponents, Kernels, Plant, Row, Term, rows_of};
 use rayon::prelude::*;
@@ -10,6 +11,7 @@ use rayon::prelude::*;
 use super::Workbench;
 use super::input::{Input, Role};
 use crate::job::{Backend, Device};
+use crate::service::rows::Answer;
 use crate::statement::Member;
 use crate::{Error, Result};
 
@@ -38,9 +40,9 @@ pub(super) fn ranges(rows: Range<usize>, size: usize) -> impl Iterator<Item = Ra
     rows.clone().step_by(size).map(move |start| start..rows.end.min(start + size))
 }
 
-impl Workbench {
+impl Workbench<'_> {
     fn on_device<T: Send>(&self, work: impl FnOnce(&Kernels, &Device) -> Result<T> + Send) -> Result<T> {
-        self.machine.install(|device| work(&*device.kernels(&self.group)?, device))
+        self.install(|device| work(&*device.kernels(&self.group)?, device))
     }
 
     /// Decodes and tests a tile at a time. `take` gets its first row, and whether each is a member.
@@ -138,6 +140,39 @@ impl Workbench {
             return Err(Error::Column("the base is not the canonical encoding of a member of the group".to_owned()));
         }
         self.powers(scalars, &[base.to_vec()], |_| (None, Base::Fixed(0)))
+    }
+
+    /// [`Self::power`], or without bases the generator's, for a few tiles' rows. A bad row gets a reason instead.
+    pub(super) fn each_power(&self, bases: Option<&Input>, scalars: &Input) -> Result<Vec<Answer>> {
+        let (width, q) = (self.group.element_bytes(), self.group.order().to_u64_digits());
+        let mut words = vec![0; scalars.rows() * q.len()];
+        let flaws = scalars.scalars(0..scalars.rows(), (&q, self.byte_order), &mut words);
+        let mut flaws = Vec::from_iter(flaws.map(|flaw| flaw.map(|flaw| scalars.blame(flaw))));
+        let mut tiles = Vec::new();
+        if let Some(bases) = bases {
+            self.test(bases, |start, column, member| {
+                tiles.push(column);
+                for (row, _) in (start..).zip(member).filter(|(_, member)| !member) {
+                    flaws[row] = Some(bases.blame(&bases.element_flaw(row, width)));
+                }
+                Ok(())
+            })?;
+        }
+        // A bad row keeps its place, as g^0.
+        let usable = scalars.bytes(0..scalars.rows()).zip(&flaws).map(|(x, flaw)| x.filter(|_| flaw.is_none()));
+        let usable =
+            Input::of(scalars.name(), Arc::new(BinaryArray::from_iter_values(usable.map(|x| x.unwrap_or(&[0])))));
+        let tile_rows = self.rows_in(TILE_BYTES);
+        let base = |row: usize| match tiles.get(row / tile_rows) {
+            tile @ Some(_) if flaws[row].is_none() => (tile, Row::new(1, row % tile_rows).into()),
+            tile => (tile, Base::Fixed(0)),
+        };
+        let powers = self.powers(&usable, &[self.group.generator()], base)?;
+        Ok(flaws
+            .into_iter()
+            .enumerate()
+            .map(|(row, flaw)| flaw.map_or_else(|| Ok(powers.value(row).to_vec().into()), Err))
+            .collect())
     }
 
     /// `base` gives a row's tile, which is source 1, and its base.

@@ -7,15 +7,15 @@ use arrow_array::{BooleanArray, LargeStringArray};
 use itertools::Itertools;
 use num_bigint::BigUint;
 use num_traits::{One, Zero};
-use proofmill_kernels::Row;
+use proofmill_kernels::{Group, Row};
 use rayon::prelude::*;
 use serde::{Deserialize, Deserializer};
 use sha2::digest::DynDigest;
 use sha2::{Sha256, Sha384, Sha512};
 
-use super::Workbench;
 use super::elements::{number, ranges};
 use super::input::{Input, Role};
+use super::{Site, Workbench};
 use crate::job::Worker;
 use crate::statement::{Base, Member, Method, Statement};
 use crate::{Error, Result};
@@ -88,9 +88,60 @@ impl<'de> Deserialize<'de> for Coefficient {
 }
 
 impl Relation {
+    /// Checks what is the same for all rows, and returns their number.
+    pub(super) fn admit(&self, group: &Group, inputs: &[Input]) -> Result<usize> {
+        let width = group.element_bytes();
+        let (Some(first), false) = (inputs.first(), self.equations.is_empty()) else {
+            return Err(Error::Usage("there must be an equation, and it must name a column".to_owned()));
+        };
+        if !self.is_closed(inputs.len()) {
+            return Err(Error::Usage(
+                "the relation names a column, a scalar or an element that it does not have".to_owned(),
+            ));
+        }
+        if self.elements.len() > MAX_ELEMENT_COLUMNS {
+            return Err(Error::Usage(format!("equations can name at most {MAX_ELEMENT_COLUMNS} columns of elements")));
+        }
+        if let Some(other) = inputs.iter().find(|input| input.rows() != first.rows()) {
+            let [a, b] = [other, first].map(|input| format!("\"{}\" has {} rows", input.name(), input.rows()));
+            return Err(Error::Column(format!("column {a}, and {b}")));
+        }
+        if let Some(Hex(bytes)) = self.constants.iter().find(|Hex(bytes)| Member::new(group, bytes).is_none()) {
+            let hex = const_hex::encode(bytes);
+            return Err(Error::Column(format!("the constant {hex:.64} is not the canonical encoding of a member")));
+        }
+        self.elements.iter().try_for_each(|&column| inputs[column].expect(Role::Element, width))?;
+        self.scalars.iter().try_for_each(|scalar| match scalar {
+            Scalar::Column(column) => inputs[*column].expect(Role::Scalar, width),
+            Scalar::Digest(_, parts) => parts.iter().try_for_each(|part| match part {
+                Part::Column(column, _) => inputs[*column].expect(Role::Bytes, width),
+                Part::Constant(_) => Ok(()),
+            }),
+        })?;
+        Ok(first.rows())
+    }
+
+    /// Whether each number in it stands for something.
+    fn is_closed(&self, columns: usize) -> bool {
+        let is_element = |index: &usize| *index < self.elements.len() + self.constants.len();
+        let is_sum = |sum: &Polynomial| sum.0.iter().flat_map(|(_, factors)| factors).all(|&x| x < self.scalars.len());
+        let is_part = |part: &Part| !matches!(part, Part::Column(column, _) if *column >= columns);
+        self.elements.iter().all(|&column| column < columns)
+            && self.scalars.iter().all(|scalar| match scalar {
+                Scalar::Column(column) => *column < columns,
+                Scalar::Digest(_, parts) => parts.iter().all(is_part),
+            })
+            && self.equations.iter().all(|equation| match equation {
+                Equation::Zero(sum) => is_sum(sum),
+                Equation::Product(left, terms) => {
+                    is_element(left) && terms.iter().all(|(base, exponent)| is_element(base) && is_sum(exponent))
+                }
+            })
+    }
+
     /// About the memory that judging a row takes: its elements as bytes and as limbs, and a big number for each
     /// scalar, term and equation.
-    fn row_bytes(&self, element_bytes: usize) -> usize {
+    pub(super) fn row_bytes(&self, element_bytes: usize) -> usize {
         let terms = |equation: &Equation| if let Equation::Product(_, terms) = equation { terms.len() + 1 } else { 1 };
         let parts = |scalar: &Scalar| if let Scalar::Digest(_, parts) = scalar { parts.len() + 1 } else { 1 };
         let numbers = self.equations.iter().map(terms).chain(self.scalars.iter().map(parts)).sum::<usize>();
@@ -116,22 +167,22 @@ pub struct RowVerdicts {
     pub warnings: BTreeSet<String>,
 }
 
-impl Workbench {
+impl Workbench<'_> {
     /// A row is valid if its elements are members, its scalars are below q, and every equation holds.
     pub fn check(&self, relation: &Relation, inputs: &[Input], method: Method) -> Result<RowVerdicts> {
-        let rows = self.admit(relation, inputs)?;
+        let rows = relation.admit(&self.group, inputs)?;
+        let Site::Own(machine) = &self.site else { unreachable!("a run step judges its rows as one shard") };
         let row_bytes = relation.row_bytes(self.group.element_bytes());
-        let shard_rows = (WORKING_BYTES / self.machine.slots() / row_bytes).clamp(1, SHARD_ROWS);
+        let shard_rows = (WORKING_BYTES / machine.slots() / row_bytes).clamp(1, SHARD_ROWS);
         let (mut reasons, mut warnings) = (arrow_array::builder::LargeStringBuilder::new(), BTreeSet::new());
         let shards = ranges(0..rows, rows.div_ceil(rows.div_ceil(shard_rows).max(1)).max(1)).collect_vec();
-        for round in shards.chunks(self.machine.slots()) {
+        for round in shards.chunks(machine.slots()) {
             let judge = |(slot, shard): (usize, &Range<usize>)| {
-                self.machine.divide(shard.len(), slot, method, |part, worker| {
+                machine.divide(shard.len(), slot, method, |part, worker| {
                     self.judge(relation, inputs, shard.start + part.start..shard.start + part.end, worker)
                 })
             };
-            let parts =
-                self.machine.install(|_| round.par_iter().enumerate().map(judge).collect::<Result<Vec<_>>>())?;
+            let parts = machine.install(|_| round.par_iter().enumerate().map(judge).collect::<Result<Vec<_>>>())?;
             for part in parts.into_iter().flatten() {
                 reasons.extend(part.value);
                 warnings.extend(part.warnings);
@@ -145,37 +196,8 @@ impl Workbench {
         }
     }
 
-    /// Checks what is the same for all rows, and returns their number.
-    fn admit(&self, relation: &Relation, inputs: &[Input]) -> Result<usize> {
-        let width = self.group.element_bytes();
-        let (Some(first), false) = (inputs.first(), relation.equations.is_empty()) else {
-            return Err(Error::Usage("there must be an equation, and it must name a column".to_owned()));
-        };
-        if relation.elements.len() > MAX_ELEMENT_COLUMNS {
-            return Err(Error::Usage(format!("equations can name at most {MAX_ELEMENT_COLUMNS} columns of elements")));
-        }
-        if let Some(other) = inputs.iter().find(|input| input.rows() != first.rows()) {
-            let [a, b] = [other, first].map(|input| format!("\"{}\" has {} rows", input.name(), input.rows()));
-            return Err(Error::Column(format!("column {a}, and {b}")));
-        }
-        if let Some(Hex(bytes)) = relation.constants.iter().find(|Hex(bytes)| Member::new(&self.group, bytes).is_none())
-        {
-            let hex = const_hex::encode(bytes);
-            return Err(Error::Column(format!("the constant {hex:.64} is not the canonical encoding of a member")));
-        }
-        relation.elements.iter().try_for_each(|&column| inputs[column].expect(Role::Element, width))?;
-        relation.scalars.iter().try_for_each(|scalar| match scalar {
-            Scalar::Column(column) => inputs[*column].expect(Role::Scalar, width),
-            Scalar::Digest(_, parts) => parts.iter().try_for_each(|part| match part {
-                Part::Column(column, _) => inputs[*column].expect(Role::Bytes, width),
-                Part::Constant(_) => Ok(()),
-            }),
-        })?;
-        Ok(first.rows())
-    }
-
     /// Why each row is not valid. A row is blamed for its scalars, then for its elements, then for an equation.
-    fn judge(
+    pub(super) fn judge(
         &self,
         relation: &Relation,
         inputs: &[Input],
@@ -217,7 +239,7 @@ impl Workbench {
                 relation.elements.iter().zip(&columns).find(|(_, x)| !outcome.is_member(x.at(row)))
             {
                 let input = &inputs[column];
-                return Some(format!("column \"{}\": {}", input.name(), input.element_flaw(rows.start + row, width)));
+                return Some(input.blame(&input.element_flaw(rows.start + row, width)));
             }
             let mut ids = (0..).map(|count| first_equations[row].plus(count));
             let failed = relation.equations.iter().position(|equation| match equation {
@@ -239,7 +261,7 @@ impl Workbench {
     ) -> Vec<BigUint> {
         let mut blame = |input: &Input, flaws: &mut dyn Iterator<Item = Option<&str>>| {
             for (reason, flaw) in reasons.iter_mut().zip(flaws).filter(|(reason, _)| reason.is_none()) {
-                *reason = flaw.map(|flaw| format!("column \"{}\": {flaw}", input.name()));
+                *reason = flaw.map(|flaw| input.blame(flaw));
             }
         };
         match scalar {

@@ -7,14 +7,15 @@ use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray, downcast_integer_array}
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::DataType;
 use num_bigint::BigUint;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
 /// How scalars and digests are read as numbers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ByteOrder {
+    #[default]
     Big,
     Little,
 }
@@ -77,6 +78,10 @@ impl Input {
         Self { name, data_type, chunks, ends }
     }
 
+    pub(crate) fn of(name: &str, column: ArrayRef) -> Self {
+        Self::new(name.to_owned(), column.data_type().clone(), vec![column])
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -104,6 +109,11 @@ impl Input {
 
     pub(super) fn refuse(&self, row: usize, cause: &str) -> Error {
         Error::Column(format!("column \"{}\", row {row}: {cause}", self.name))
+    }
+
+    /// The reason for a row that fails alone.
+    pub(crate) fn blame(&self, cause: &str) -> String {
+        format!("column \"{}\": {cause}", self.name)
     }
 
     /// Refuses a type that cannot play this role, in a group with elements of `width` bytes.
@@ -155,7 +165,7 @@ impl Input {
     }
 
     /// The rows side by side, without a copy if they already are. A value of another length becomes a null.
-    pub(super) fn elements(&self, rows: Range<usize>, width: usize) -> FixedSizeBinaryArray {
+    pub(crate) fn elements(&self, rows: Range<usize>, width: usize) -> FixedSizeBinaryArray {
         if let Some((chunk, part)) = self.pieces(rows.clone()).next().filter(|(_, part)| part.len() == rows.len())
             && let Some(chunk) = chunk.as_fixed_size_binary_opt()
         {
@@ -169,7 +179,7 @@ impl Input {
     }
 
     /// Why a row that failed is not a member.
-    pub(super) fn element_flaw(&self, row: usize, width: usize) -> String {
+    pub(crate) fn element_flaw(&self, row: usize, width: usize) -> String {
         match self.bytes(row..row + 1).next().flatten() {
             None => "the value is null".to_owned(),
             Some(bytes) if bytes.len() != width => format!("the value has {} bytes, not {width}", bytes.len()),

@@ -69,6 +69,8 @@ pub struct Batch<'a> {
     pub ballots: &'a Ballots,
     /// The manifest's rules for each contest row, if it has any.
     pub rules: Vec<Option<&'a ContestRules>>,
+    /// What findings call the ballots, if not by their ids.
+    pub names: Option<&'a [&'a str]>,
 }
 
 impl Stage for BallotStage<'_> {
@@ -132,12 +134,12 @@ enum File {
 }
 
 impl<'a> Batch<'a> {
-    fn new(election: &'a Election, ballots: &'a Ballots) -> Self {
+    pub fn new(election: &'a Election, ballots: &'a Ballots) -> Self {
         let rules = ballots.contests.items.id.iter().map(|id| election.rules.contests.get(id?)).collect();
-        Self { election, ballots, rules }
+        Self { election, ballots, rules, names: None }
     }
 
-    fn check(&self, worker: &Worker, mut partial: Partial) -> Result<Partial> {
+    pub fn check(&self, worker: &Worker, mut partial: Partial) -> Result<Partial> {
         let (contests, selections) = (&self.ballots.contests, &self.ballots.contests.items.selections);
         let mut cast: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
         let mut places = Vec::with_capacity(selections.total());
@@ -224,7 +226,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn ballot_name(&self, ballot: usize) -> Item {
-        Item::subject(self.ballots.id.value(ballot))
+        Item::subject(self.names.map_or_else(|| self.ballots.id.value(ballot), |names| names[ballot]))
     }
 
     pub fn contest_name(&self, contest: usize) -> Item {

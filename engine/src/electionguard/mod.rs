@@ -6,6 +6,7 @@
 mod ballot_proofs;
 mod ballot_shape;
 mod ballots;
+mod casting;
 mod chains;
 mod checks;
 mod convert;
@@ -26,6 +27,7 @@ mod transcript;
 use std::borrow::Cow;
 
 use ballots::BallotStage;
+pub(crate) use casting::scrutineer;
 use checks::*;
 use election::{Election, Rules};
 pub(crate) use groups::{is_standard_modulus, prime_field_group};
@@ -51,7 +53,12 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
     convert: convert::convert,
     kinds: &["electionguard-1.0", "electionguard-2.0"],
     generate: generate::generate,
-    stages: &[Task::decoder::<Keys>, Task::decoder::<BallotStage>, Task::decoder::<OpeningStage>],
+    stages: &[
+        Task::decoder::<Keys>,
+        Task::decoder::<BallotStage>,
+        Task::decoder::<OpeningStage>,
+        Task::decoder::<casting::Casting>,
+    ],
 };
 
 /// Audits the record in `source`, if it holds one.
@@ -59,20 +66,24 @@ fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     for search in [Search::Quick, Search::Thorough] {
         session.monitor().begin("finding the record", "");
         let Some(record) = session.reading(|| Record::find(source, search))? else { return Ok(None) };
-        let header = &record.header;
-        let generation = header.syntax.dialect.generation();
-        let identity = const_hex::encode_upper(header.context.extended_hash);
-        let election = format!("{} ({identity})", header.manifest.election_scope_id);
-        let mut audit = Audit::new(header.syntax.dialect.name(), election, catalogue(generation), session)?;
-        audit.limits = limits(generation);
-        audit.premises = CheckId::all(VERSION..=EXTENDED_HASH).collect();
-        audit.counts.insert("guardians", header.guardians.len() as u64);
+        let mut audit = begin(&record.header, session)?;
         let late_header = run_stages(&record, source, session, &mut audit);
         if audit.survive(late_header)? != Some(true) {
             return Ok(Some(audit));
         }
     }
     Err(Error::Input(proofmill_formats::Error::changed("the record")))
+}
+
+fn begin(header: &Header, session: &Session) -> Result<Audit> {
+    let generation = header.syntax.dialect.generation();
+    let identity = const_hex::encode_upper(header.context.extended_hash);
+    let election = format!("{} ({identity})", header.manifest.election_scope_id);
+    let mut audit = Audit::new(header.syntax.dialect.name(), election, catalogue(generation), session)?;
+    audit.limits = limits(generation);
+    audit.premises = CheckId::all(VERSION..=EXTENDED_HASH).collect();
+    audit.counts.insert("guardians", header.guardians.len() as u64);
+    Ok(audit)
 }
 
 /// Returns whether it had to stop because the header was not all there.

@@ -19,7 +19,7 @@ use crate::job::{Shard, Stage, Worker};
 use crate::report::{CheckId, Findings, Item};
 
 /// A worker is sent this once, and converts the coefficients once for each of its devices.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct BallotStage {
     pub election: Election,
     /// The private key, if it is published and right.
@@ -29,7 +29,7 @@ pub struct BallotStage {
     #[serde(with = "proofmill_formats::source::shared_bytes")]
     pub coefficients: Arc<Vec<u8>>,
     #[serde(skip)]
-    pub matrices: Mutex<HashMap<String, Arc<Matrix>>>,
+    pub matrices: Arc<Mutex<HashMap<String, Arc<Matrix>>>>,
 }
 
 /// A ballot whose lengths and ranges are right.

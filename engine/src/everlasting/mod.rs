@@ -3,6 +3,7 @@
 //! An audit has two stages: the roll against its coefficients, and the ballots. Their merge settles repeated votes.
 
 mod ballots;
+mod casting;
 mod checks;
 mod credential;
 mod election;
@@ -21,6 +22,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ballots::BallotStage;
+pub(crate) use casting::scrutineer;
 use checks::*;
 pub use credential::{make_key, register};
 use election::Election;
@@ -70,12 +72,17 @@ fn open(path: &Path, keep_roll: bool, monitor: &Monitor) -> Result<(Source, Boar
     Ok((source, board, election))
 }
 
+fn begin(board: &Board, session: &Session) -> Result<(Election, Audit)> {
+    let election = Election::new(board.manifest.clone(), &board.roll, &board.coefficients);
+    let identity = format!("{} ({})", election.manifest.election, const_hex::encode(election.hash));
+    let audit = Audit::new(election.manifest.group.name(), identity, CATALOGUE.to_vec(), session)?;
+    Ok((election, audit))
+}
+
 fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     session.monitor().begin("reading the election", "");
     let Some(board) = session.reading(|| Board::read(source, true))? else { return Ok(None) };
-    let election = Election::new(board.manifest.clone(), &board.roll, &board.coefficients);
-    let identity = format!("{} ({})", election.manifest.election, const_hex::encode(election.hash));
-    let mut audit = Audit::new(election.manifest.group.name(), identity, CATALOGUE.to_vec(), session)?;
+    let (election, mut audit) = begin(&board, session)?;
     audit.limits = LIMITS.to_vec();
     audit.premises = CheckId::all(STRENGTH..=OPENING).chain([BOARD]).collect();
     audit.counts.insert("roll", election.manifest.roll);
@@ -87,6 +94,33 @@ fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     Ok(Some(audit))
 }
 
+/// Checks the keys and the roll. Returns the stage that judges ballots, unless the roll or its polynomial is wrong.
+fn check_election(
+    election: &Election,
+    board: &mut Board,
+    closing: Option<&Closing>,
+    session: &Session,
+    audit: &mut Audit,
+) -> Result<Option<BallotStage>> {
+    let mut findings = Findings::default();
+    let strong = session.options().allow_weak_group || !election.parameters().gq.is_weak();
+    findings.pass_if(STRENGTH, strong, || MANIFEST);
+    let key = check_keys(election, closing, &mut findings);
+    audit.add(findings)?;
+    audit.finish(STRENGTH..=STRENGTH);
+    audit.finish(KEY..=OPENING);
+
+    let coefficients = Arc::new(std::mem::take(&mut board.coefficients.bytes));
+    let value = roll::check(election, &std::mem::take(&mut board.roll.bytes), &coefficients, session, audit)?;
+    Ok(value.map(|value| BallotStage {
+        election: election.clone(),
+        key,
+        value,
+        coefficients,
+        matrices: Arc::default(),
+    }))
+}
+
 fn run_stages(
     election: Election,
     mut board: Board,
@@ -94,21 +128,11 @@ fn run_stages(
     session: &Session,
     audit: &mut Audit,
 ) -> Result<()> {
-    let (mut findings, closing) = (Findings::default(), board.closing.take());
-    let strong = session.options().allow_weak_group || !election.parameters().gq.is_weak();
-    findings.pass_if(STRENGTH, strong, || MANIFEST);
-    let key = check_keys(&election, closing.as_ref(), &mut findings);
-    audit.add(findings)?;
-    audit.finish(STRENGTH..=STRENGTH);
-    audit.finish(KEY..=OPENING);
-
-    let coefficients = Arc::new(std::mem::take(&mut board.coefficients.bytes));
-    let value = roll::check(&election, &std::mem::take(&mut board.roll.bytes), &coefficients, session, audit)?;
-    let Some(value) = value else {
+    let closing = board.closing.take();
+    let Some(stage) = check_election(&election, &mut board, closing.as_ref(), session, audit)? else {
         audit.warnings.push("The roll or its polynomial is wrong, so no ballot was checked.".to_owned());
         return Ok(());
     };
-    let stage = BallotStage { election: election.clone(), key, value, coefficients, matrices: Default::default() };
     let mut tally = Tally::default();
     session.run_on_files(stage, (source, &board.root), board.ballots(source), |(findings, entries)| {
         audit.add(findings)?;

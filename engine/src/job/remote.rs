@@ -136,7 +136,8 @@ impl Executor for Remote {
             }
             let may_plan = planning && ready < READY;
             match events.recv_timeout(if may_plan { Duration::ZERO } else { STOP_POLL }) {
-                Ok(Event::Taken) => ready -= 1,
+                // It may be a shard of an earlier stage that failed.
+                Ok(Event::Taken) => ready = usize::saturating_sub(ready, 1),
                 Ok(Event::Abandoned { id, reason }) => {
                     lost.extend(out.remove(&id).map(|(name, _)| format!("{name}: {reason}")))
                 }

@@ -168,6 +168,17 @@ impl Session {
         self.execute(stage, plan, None, &|planned| planned as f64 / total, merge)
     }
 
+    /// Runs a stage over files that are in memory.
+    pub fn run_on_members<S: Stage>(
+        &self,
+        stage: S,
+        members: Vec<Member>,
+        merge: impl FnMut(S::Partial) -> Result<()> + Send,
+    ) -> Result<()> {
+        let total = members.len().max(1) as f64;
+        self.execute(stage, members.into_iter().map(Ok), None, &|planned| planned as f64 / total, merge)
+    }
+
     /// `position` says how much of the plan has been seen, given the number of members so far.
     fn execute<S: Stage>(
         &self,

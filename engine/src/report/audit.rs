@@ -114,6 +114,18 @@ impl Audit {
         Ok(())
     }
 
+    /// Refuses an election in which one of these checks has not passed, for work that would rest on them.
+    pub fn require(&mut self, checks: RangeInclusive<CheckId>) -> Result<()> {
+        for check in self.catalogue.iter().filter(|check| checks.contains(&check.key)) {
+            let count = self.totals.count(check.key);
+            if count.failed + count.unchecked > 0 || !self.finished.contains(&check.key) {
+                let Check { id, title, .. } = check;
+                return Err(Error::Usage(format!("the election does not pass check {id} ({title}): verify it")));
+            }
+        }
+        Ok(())
+    }
+
     /// Takes the result of the job's stages. If shards were lost, what was found so far still makes a report.
     pub fn survive<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         let Err(Error::Lost(shards)) = result else { return result.map(Some) };

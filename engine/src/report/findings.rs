@@ -1,8 +1,11 @@
 //! What a run step or a merge finds: counts for each check, and a note for each item that did not pass.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
 
 /// A check's place in its protocol's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -115,6 +118,16 @@ impl Findings {
         let part = item.text[item.subject_bytes.unwrap_or(0)..].trim_start_matches([' ', '/']);
         let reason = reason.as_deref().unwrap_or("it could not be checked");
         Some((*check, if part.is_empty() { reason.to_owned() } else { format!("{part}: {reason}") }))
+    }
+
+    /// The first flaw of each subject that has one, by its name.
+    pub fn objections(self) -> Result<HashMap<String, (CheckId, String)>> {
+        let mut subjects: HashMap<String, Findings> = HashMap::new();
+        for note in self.notes {
+            let name = note.0.subject_name().ok_or_else(|| Error::Internal(format!("{} is no subject", note.0.text)))?;
+            subjects.entry(name.to_owned()).or_default().notes.push(note);
+        }
+        Ok(subjects.into_iter().filter_map(|(name, findings)| Some((name, findings.first_flaw()?))).collect())
     }
 
     pub fn merge(mut self, other: Self) -> Self {

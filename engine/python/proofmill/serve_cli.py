@@ -1,0 +1,54 @@
+"""`proofmill serve`."""
+
+import json
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from proofmill import jobs
+from proofmill.arguments import command, ray_flag
+from proofmill.terminal import print_lines, printable
+
+
+def _serve(folder: str, init: bool, listen: str | None, ray: bool | str, **options: Any) -> int:
+    if init:
+        jobs.run({"service": {"init": {"folder": jobs.path(folder)}}}, options | {"backend": "cpu", "devices": []})
+        print_lines([f"wrote {Path(folder, 'service.json')}, with a token and keys beside it"])
+        return 0
+    with tempfile.TemporaryDirectory(prefix="proofmill-serve-") as control:
+        ready, drain = Path(control, "ready"), Path(control, "drain")
+
+        def wind_up(*_: object) -> None:
+            """The first signal drains, and the next interrupts."""
+            _on_signals(signal.default_int_handler)
+            drain.touch()
+
+        def announce(_: jobs.Progress) -> None:
+            if ready.exists():
+                _on_signals(wind_up)
+                print(f"listening on {ready.read_text().strip()}", flush=True)
+                ready.unlink()
+
+        order = {"serve": {"folder": jobs.path(folder), "control": jobs.path(control), "listen": listen}}
+        result = json.loads(jobs.run({"service": order}, options, ray, announce, secret=True))
+    for warning in result["warnings"]:
+        print(f"proofmill: {printable(warning)}", file=sys.stderr)
+    return 0
+
+
+def _on_signals(handler: Any) -> None:
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, handler)
+
+
+def add_command(commands: Any) -> None:
+    serve = command(commands, "serve", _serve, "answer record batches over Arrow Flight, until SIGTERM")
+    about = "with service.json, the token and the desks' state (default: %(default)s)"
+    serve.add_argument("folder", nargs="?", default="proofmill-service", metavar="FOLDER", help=about)
+    serve.add_argument("--init", action="store_true", help="write keys and a configuration there, and stop")
+    about = "in place of the configuration's; port 0 takes a free one, and any address but loopback needs TLS"
+    serve.add_argument("--listen", metavar="IP:PORT", help=about)
+    serve.add_argument("--allow-weak-group", action="store_true", help="let a desk use a small group")
+    ray_flag(serve)
