@@ -6,6 +6,7 @@ import json
 import random
 import re
 import shutil
+import tarfile
 
 import pyarrow as pa
 import pytest
@@ -159,6 +160,20 @@ def test_everlasting_ballots_as_they_are_cast(election, tmp_path):
     assert found["check"][1].endswith("-proof")
     assert found["check"][2:] in (["format", None, "repeated"], ["format", None, "copied"])
     assert "belongs to another election" in refusal("serve", configure(folder, box(election)))
+
+
+def test_belenios_ballots_as_they_are_cast(tmp_path):
+    (faulty,) = proofmill.generate("belenios", archive := tmp_path / "vote.bel", count=3, faults=1, seed=1)
+    with tarfile.open(archive) as members:
+        files = [members.extractfile(member).read() for member in members]
+    ballots = {
+        base64.b64encode(hashlib.sha256(x).digest()).decode().rstrip("="): x for x in files if b'"answers":[{' in x
+    }
+    bad = ballots.pop(faulty)
+    with Service(configure(tmp_path / "service", box(archive))) as service:
+        found = service.ask("box", "cast", ballot=[bad, b"[]", *[*ballots.values()] * 2])
+    assert found["accepted"] == [False, False, True, True, False, False]
+    assert (found["tracker"][2:4], found["check"][4:]) == ([*ballots], ["repeated"] * 2)
 
 
 @pytest.mark.parametrize("scheme", ["square-root", "tree"])

@@ -124,7 +124,8 @@ impl Findings {
     pub fn objections(self) -> Result<HashMap<String, (CheckId, String)>> {
         let mut subjects: HashMap<String, Findings> = HashMap::new();
         for note in self.notes {
-            let name = note.0.subject_name().ok_or_else(|| Error::Internal(format!("{} is no subject", note.0.text)))?;
+            let name =
+                note.0.subject_name().ok_or_else(|| Error::Internal(format!("{} is no subject", note.0.text)))?;
             subjects.entry(name.to_owned()).or_default().notes.push(note);
         }
         Ok(subjects.into_iter().filter_map(|(name, findings)| Some((name, findings.first_flaw()?))).collect())
