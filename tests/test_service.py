@@ -57,7 +57,7 @@ def test_init_writes_a_private_folder_that_serves(tmp_path):
     for file in folder / "token", folder / "service.json":
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     with Service(folder) as service:
-        assert service.client.act("status")["desks"] == ["p256"]
+        assert service.client.act("status")["desks"] == ["anonpass", "p256"]
         assert service.drain() == (0, "")
 
 

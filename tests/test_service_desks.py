@@ -153,7 +153,8 @@ def test_everlasting_ballots_as_they_are_cast(election, tmp_path):
     board = vote.write(tmp_path, [first, second, replay])
     first, second, replay = (file.read_bytes() for file in sorted(board.glob("ballots/*")))
     forged = second[:-1] + bytes([second[-1] ^ 1])
-    assert "does not pass check strength" in refusal("serve", folder := configure(tmp_path / "service", box(board)))
+    folder = configure(tmp_path / "service", box(board))
+    assert "does not pass check strength" in refusal("serve", folder)
     with Service(folder, "--allow-weak-group") as service:
         found = service.ask("box", "cast", ballot=[first, forged, b"", second, replay])
     assert found["accepted"] == [True, False, False, True, False]

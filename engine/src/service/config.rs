@@ -22,7 +22,7 @@ use crate::groups::GroupChoice;
 use crate::job::Session;
 use crate::mix::Hex;
 use crate::riposte::{AuditorDesk, ServerDesk};
-use crate::{Error, Result};
+use crate::{Error, Result, anonpass};
 
 const CONFIG_FILE: &str = "service.json";
 const TOKEN_FILE: &str = "token";
@@ -55,6 +55,7 @@ struct TlsFiles {
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
 enum Kind {
+    Anonpass(anonpass::Settings),
     Kernels(columns::Settings),
     Reencryption { group: GroupChoice, key: Hex },
     Ballots { election: PathBuf, state: PathBuf },
@@ -64,6 +65,9 @@ enum Kind {
 
 pub fn open_desk(settings: &Value, home: &Path, session: &Session) -> Result<Box<dyn Desk>> {
     Ok(match Kind::deserialize(settings).map_err(|error| Error::Usage(error.to_string()))? {
+        Kind::Anonpass(settings) => {
+            Box::new(anonpass::Server::open(&anonpass::Settings { folder: home.join(&settings.folder), ..settings })?)
+        }
         Kind::Kernels(settings) => Box::new(KernelDesk::new(&settings, session)?),
         Kind::Reencryption { group, key } => Box::new(Reencryption::new(&group, key.0, session)?),
         Kind::Ballots { election, state } => {
@@ -139,7 +143,9 @@ pub fn init(folder: &Path) -> Result<()> {
     }
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
     write_private(&folder.join(TOKEN_FILE), &new_token())?;
+    anonpass::create(&folder.join("anonpass"), "proofmill")?;
     let desks = json!({
+        "anonpass": {"kind": "anonpass", "folder": "anonpass"},
         "p256": {"kind": "kernels", "group": "p256"},
     });
     let config =

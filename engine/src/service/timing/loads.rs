@@ -12,7 +12,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::Result;
-use crate::job::Session;
+use crate::anonpass::{self, Forgery, Samples};
+use crate::job::{Machine, Session};
 use crate::service::Desk;
 use crate::service::config::open_desk;
 use crate::service::rows::binary_schema;
@@ -23,12 +24,18 @@ use crate::statement::scalar;
 pub enum Load {
     /// Schnorr's proofs on P-256, as a caller's own equation. A row may be sent any number of times.
     Equations,
+    /// Logins, with their tokens stored and their tickets signed.
+    Anonpass,
 }
 
 impl Load {
     /// The desk, with its state in `folder`, and the operation.
     pub fn open(self, folder: &Path, session: &Session) -> Result<(Box<dyn Desk>, &'static str)> {
         match self {
+            Load::Anonpass => {
+                anonpass::create(folder, "benchmark")?;
+                Ok((open_desk(&json!({"kind": "anonpass", "folder": "."}), folder, session)?, "login"))
+            }
             Load::Equations => {
                 let mut desk = open_desk(&json!({"kind": "kernels", "group": "p256"}), folder, session)?;
                 // t = g^z·y^c, with c = SHA-256(y ‖ t).
@@ -49,11 +56,30 @@ impl Load {
     }
 
     /// Rows that the desk has not seen, of which `faults` are bad.
-    pub fn rows(self, desk: &mut dyn Desk, session: &Session, count: usize, faults: usize) -> Result<RecordBatch> {
+    pub fn rows(
+        self,
+        (desk, folder): (&mut dyn Desk, &Path),
+        session: &Session,
+        count: usize,
+        faults: usize,
+    ) -> Result<RecordBatch> {
         match self {
+            Load::Anonpass => logins(desk, folder, session, Samples { count, epoch: 0, faults, forge: Forgery::Proof }),
             Load::Equations => proofs(desk, session, count, faults),
         }
     }
+}
+
+fn logins(desk: &dyn Desk, folder: &Path, session: &Session, samples: Samples) -> Result<RecordBatch> {
+    let machine = Machine::new(session.options(), session.monitor().stop_flag())?;
+    let (logins, _) = anonpass::sample_logins(folder, &samples, &machine, session.monitor())?;
+    let columns = [
+        BinaryArray::from_iter_values(logins.iter().map(|(message, _)| message)),
+        BinaryArray::from_iter_values(logins.iter().map(|(_, bind)| bind)),
+        BinaryArray::from_iter_values(logins.iter().map(|_| rand::random::<[u8; 16]>())),
+    ];
+    let (schema, columns) = (desk.schema("login").expect("it takes logins"), columns.map(|x| Arc::new(x) as ArrayRef));
+    Ok(RecordBatch::try_new(schema, columns.into()).expect("these are a login's columns"))
 }
 
 fn proofs(desk: &mut dyn Desk, session: &Session, count: usize, faults: usize) -> Result<RecordBatch> {

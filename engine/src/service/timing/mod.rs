@@ -134,9 +134,10 @@ impl Trial {
         let folder = tempfile::tempdir().map_err(Error::Scratch)?;
         let (mut desk, operation) = load.open(folder.path(), session)?;
         if overload {
-            return overload::run(session, load, (desk, operation), count);
+            let rows = load.rows((&mut *desk, folder.path()), session, overload::ROWS, overload::ROWS / 100)?;
+            return overload::run(session, (desk, operation), &rows, count);
         }
-        let mut make = |count, faults| load.rows(&mut *desk, session, count, faults);
+        let mut make = |count, faults| load.rows((&mut *desk, folder.path()), session, count, faults);
         let (warm, direct, clean) = (make(count.min(1024), 0)?, make(count, 0)?, make(count, 0)?);
         let (spoilt, lone) = (make(count, count / 100)?, make(LONE_REQUESTS, 0)?);
         desk.answer(session, operation, &warm)?;

@@ -3,10 +3,10 @@
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
+use arrow_array::RecordBatch;
 use proofmill_flight::{Code, Limits};
 use serde_json::{Value, json};
 
-use super::loads::Load;
 use super::{Line, Reply, quantile, with_service};
 use crate::job::Session;
 use crate::service::Desk;
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 const REQUEST_ROWS: usize = 512;
 /// Requests take turns among these rows.
-const ROWS: usize = 16 * REQUEST_ROWS;
+pub const ROWS: usize = 16 * REQUEST_ROWS;
 /// The rate of answers is averaged over about so many seconds.
 const MEMORY_SECONDS: f64 = 5.0;
 
@@ -30,14 +30,15 @@ fn resident_mib() -> Option<f64> {
     Some(kib.parse::<f64>().ok()? / 1024.0)
 }
 
+/// The desk must give a row the same answer each time.
 pub fn run(
     session: &Session,
-    load: Load,
     (mut desk, operation): (Box<dyn Desk>, &str),
+    rows: &RecordBatch,
     seconds: usize,
 ) -> Result<Value> {
-    let (rows, start) = (load.rows(&mut *desk, session, ROWS, ROWS / 100)?, Instant::now());
-    let expected = desk.answer(session, operation, &rows)?;
+    let start = Instant::now();
+    let expected = desk.answer(session, operation, rows)?;
     let first_rate = (ROWS / REQUEST_ROWS) as f64 / start.elapsed().as_secs_f64();
 
     let call = |mut line: Line| {
@@ -48,7 +49,7 @@ pub fn run(
         while memory.len() < seconds || answers.len() + refusals.len() + wrong < line.sent as usize {
             session.monitor().check_stop()?;
             while memory.len() < seconds && due <= start.elapsed() {
-                line.send(&rows, (line.sent as usize * REQUEST_ROWS % ROWS, REQUEST_ROWS), &sender);
+                line.send(rows, (line.sent as usize * REQUEST_ROWS % ROWS, REQUEST_ROWS), &sender);
                 due += Duration::from_secs_f64(0.5 / rate.max(1.0));
             }
             if memory.len() < seconds.min(start.elapsed().as_secs() as usize) {
