@@ -76,8 +76,8 @@ def _page(report: Report, failures: Iterator[Failure], command: str) -> Iterator
     result = chain(*map(_question, report.tally)) if report.tally else _block(summary.result_lines(report.result))
     yield from _section(summary.result_title(report), result)
     yield from _section("Failures", _failures(report, failures))
-    yield from _section("What was not checked", _list([_gap(it) for it in report.checks if _has_gap(it)]))
     yield from _section("Warnings", _list(report.warnings))
+    yield from _section("What was not checked", _gaps(report))
     yield from _section("What no verdict proves", _list(report.limits))
     yield from _section("Every check", _checks(report.checks))
     yield from _section("To repeat this audit", _block([command]))
@@ -93,17 +93,16 @@ def _question(question: Question) -> Iterator[str]:
     yield "</table>"
 
 
-def _has_gap(check: Check) -> bool:
-    return check.status == "not_checked" or check.unchecked > 0
+def _gaps(report: Report) -> Iterator[str]:
+    if gaps := [check for check in report.checks if check.status == "not_checked" or check.unchecked]:
+        why = "fails, or is not in the record" if report.failures else "is not in the record, or is too weak to count"
+        yield f"<p>Something that these checks rest on {why}. The sections above say what."
+        yield from _list([f"{check.title} [{check.id}]: {_extent(check)}." for check in gaps])
 
 
-def _gap(check: Check) -> str:
-    if check.unchecked:
-        share = f"{check.unchecked:,} of {check.checked + check.unchecked:,}"
-        why = f"{share} items could not be judged: something that they rest on failed, or is not in the record"
-    else:
-        why = "it did not run: something that it rests on failed, or is not in the record"
-    return f"{check.id}, {check.title}: {why}."
+def _extent(check: Check) -> str:
+    total = check.checked + check.unchecked
+    return f"{check.unchecked:,} of {total:,} not judged" if check.unchecked else "it did not run"
 
 
 def _checks(checks: Sequence[Check]) -> Iterator[str]:
