@@ -1,7 +1,7 @@
 //! Zip and tar writers. They store a fixed time and no owner, so the same members give the same bytes.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::thread;
 
 use flate2::Compression;
@@ -79,13 +79,13 @@ impl Archive {
         })
     }
 
-    pub fn add(&mut self, path: &str, bytes: &[u8]) -> io::Result<()> {
+    pub fn add(&mut self, path: &str, size: u64, content: &mut dyn Read) -> io::Result<()> {
         match self {
-            Archive::Zip(zip) => add_to_zip(zip, path, bytes).map_err(zip_error),
-            Archive::Tar(tar) => add_to_tar(tar, path, bytes),
-            Archive::TarGz(tar) => add_to_tar(tar, path, bytes),
-            Archive::TarXz(tar) => add_to_tar(tar, path, bytes),
-            Archive::TarZst(tar) => add_to_tar(tar, path, bytes),
+            Archive::Zip(zip) => add_to_zip(zip, path, content).map_err(zip_error),
+            Archive::Tar(tar) => add_to_tar(tar, path, size, content),
+            Archive::TarGz(tar) => add_to_tar(tar, path, size, content),
+            Archive::TarXz(tar) => add_to_tar(tar, path, size, content),
+            Archive::TarZst(tar) => add_to_tar(tar, path, size, content),
         }
     }
 
@@ -101,20 +101,32 @@ impl Archive {
     }
 }
 
-fn add_to_zip(zip: &mut ZipArchiveWriter<Output>, path: &str, bytes: &[u8]) -> Result<(), rawzip::Error> {
+fn add_to_zip(zip: &mut ZipArchiveWriter<Output>, path: &str, content: &mut dyn Read) -> Result<(), rawzip::Error> {
     let file = zip
         .new_file(path)
         .compression_method(CompressionMethod::DEFLATE)
         .unix_permissions(REGULAR_FILE | FILE_MODE)
         .last_modified(UtcDateTime::from_unix(MODIFIED.into()));
     let (mut entry, checksum) = file.start()?;
-    let mut writer = checksum.wrap(DeflateEncoder::new(Vec::new(), DEFLATE_LEVEL));
-    writer.write_all(bytes)?;
-    // Compressed apart, because finishing flushes the writer, which would cost a system call for each member.
+    let mut writer = checksum.wrap(DeflateEncoder::new(Unflushed(&mut entry), DEFLATE_LEVEL));
+    io::copy(content, &mut writer)?;
     let (encoder, descriptor) = writer.finish()?;
-    entry.write_all(&encoder.finish()?)?;
+    encoder.finish()?;
     entry.finish(descriptor)?;
     Ok(())
+}
+
+/// Finishing a member flushes its writer, which would cost a system call for each.
+struct Unflushed<W>(W);
+
+impl<W: Write> Write for Unflushed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn zip_error(error: rawzip::Error) -> io::Error {
@@ -124,13 +136,13 @@ fn zip_error(error: rawzip::Error) -> io::Error {
     }
 }
 
-fn add_to_tar(tar: &mut tar::Builder<impl Write>, path: &str, bytes: &[u8]) -> io::Result<()> {
+fn add_to_tar(tar: &mut tar::Builder<impl Write>, path: &str, size: u64, content: &mut dyn Read) -> io::Result<()> {
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(tar::EntryType::Regular);
-    header.set_size(bytes.len() as u64);
+    header.set_size(size);
     header.set_mode(FILE_MODE);
     header.set_mtime(MODIFIED.into());
     header.set_uid(0);
     header.set_gid(0);
-    tar.append_data(&mut header, path, bytes)
+    tar.append_data(&mut header, path, content)
 }

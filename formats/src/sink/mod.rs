@@ -72,13 +72,18 @@ impl Sink {
     }
 
     /// Adds a file. Paths that a [`Source`](crate::source::Source) would refuse are refused here.
-    pub fn add(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+    pub fn add(&mut self, path: &str, mut bytes: &[u8]) -> Result<()> {
+        self.copy(path, bytes.len() as u64, &mut bytes)
+    }
+
+    /// The same for a file that may not fit in memory. `content` has exactly `size` bytes.
+    pub fn copy(&mut self, path: &str, size: u64, content: &mut dyn io::Read) -> Result<()> {
         let path = self.roll.entry(path.replace('\\', "/").as_bytes())?;
         self.roll.file(&path)?;
         let mut draft = self.take_draft()?;
         let written = match &mut draft {
-            Draft::Folder(folder) => write_file(&folder.path().join(&path), bytes),
-            Draft::Archive(archive, _) => archive.add(&path, bytes),
+            Draft::Folder(folder) => write_file(&folder.path().join(&path), content),
+            Draft::Archive(archive, _) => archive.add(&path, size, content),
         };
         written.map_err(|error| Error::io(format!("{}/{path}", self.name), error))?;
         self.draft = Some(draft);
@@ -141,9 +146,12 @@ pub(crate) fn check_room(folder: &Path, name: &str, needed: u64) -> Result<()> {
     Ok(())
 }
 
-fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn write_file(path: &Path, content: &mut dyn io::Read) -> io::Result<()> {
     // Never over another: two paths may name one file where the file system ignores case.
-    let write = || io::Write::write_all(&mut fs::File::create_new(path)?, bytes);
+    let mut write = || {
+        let mut file = io::BufWriter::with_capacity(1 << 16, fs::File::create_new(path)?);
+        io::copy(content, &mut file).and_then(|_| io::Write::flush(&mut file))
+    };
     match (write(), path.parent()) {
         (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {
             fs::create_dir_all(parent)?;
