@@ -14,6 +14,7 @@ from proofmill.outputs import replacing, require_writable
 from proofmill_bench import (
     anonpass,
     audits,
+    belenios,
     curves,
     driver,
     everlasting,
@@ -37,6 +38,7 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "secret": secret.run,
     "timing": secret.timing,
     **{name: partial(audits.run, audit) for name, audit in audits.AUDITS.items()},
+    **{name: partial(belenios.run, audit) for name, audit in belenios.AUDITS.items()},
     "verificatum": verificatum.run,
     "everlasting": everlasting.run,
     "riposte": riposte.run,

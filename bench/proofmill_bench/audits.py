@@ -28,6 +28,7 @@ AUDITS = {
     "electionguard-1.0": Audit("electionguard-1.0", None, 2000, "selection", ("selections",)),
     "electionguard-2.0": Audit("electionguard-2.0", None, 600, "range proof", ("selections", "contests")),
     "electionguard-2.0-p256": Audit("electionguard-2.0", "p256", 4000, "range proof", ("selections", "contests")),
+    "helios": Audit("helios", None, 2000, "ballot", ("ballots",)),
     "mix": Audit("mix", "p256", 20_000, "ciphertext", ("inputs",)),
 }
 

@@ -14,6 +14,7 @@ pub mod embedding;
 mod error;
 pub mod everlasting;
 pub mod groups;
+pub mod helios;
 pub mod job;
 pub mod mix;
 mod primes;
@@ -49,6 +50,7 @@ const PROTOCOLS: &[protocol::Protocol] = &[
     riposte::PROTOCOL,
     belenios::PROTOCOL,
     anonpass::PROTOCOL,
+    helios::PROTOCOL,
 ];
 
 /// Every stage, by which a worker makes sense of a task.

@@ -129,7 +129,11 @@ fn recognise<T>(path: &Path, source: &Source, attempt: impl Fn(&Protocol) -> Res
     let familiar = |path: &str| PROTOCOLS.iter().position(|protocol| (protocol.is_familiar)(path));
     let found = source.first(familiar).map_err(Error::from).and_then(|first| {
         let order = (0..PROTOCOLS.len()).sorted_by_key(|&index| Some(index) != first);
-        order.take_while(|_| first.is_some()).find_map(|index| attempt(&PROTOCOLS[index]).transpose()).transpose()
+        // A file that is a record by itself may have any name.
+        order
+            .take_while(|_| first.is_some() || source.kind() == "file")
+            .find_map(|index| attempt(&PROTOCOLS[index]).transpose())
+            .transpose()
     });
     match found {
         Ok(Some(found)) => Ok(found),

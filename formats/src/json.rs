@@ -118,6 +118,17 @@ impl<'a> Json<'a> {
         each.map(|(index, item)| read(item).map_err(|flaw| flaw.within(format_args!("[{index}]")))).collect()
     }
 
+    /// The same for a list that must have `count` items. `read` also gets the index.
+    pub fn exactly<'s, T>(&'s self, count: usize, mut read: impl FnMut(usize, &'s Self) -> Read<T>) -> Read<Vec<T>> {
+        if let Json::List(items) = self
+            && items.len() != count
+        {
+            return Err(Flaw::new(format_args!("expected {count} items, found {}", items.len())));
+        }
+        let mut indices = 0..;
+        self.items(|item| read(indices.next().unwrap_or_default(), item))
+    }
+
     /// Reads each value of an object, with its key.
     pub fn entries<T>(&self, mut read: impl FnMut(&str, &Self) -> Read<T>) -> Read<Vec<T>> {
         let Json::Object(fields) = self else { return self.expected("an object") };

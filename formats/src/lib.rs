@@ -5,6 +5,7 @@ pub mod belenios;
 pub mod electionguard;
 mod error;
 pub mod everlasting;
+pub mod helios;
 mod ipc_index;
 pub mod json;
 pub mod messages;

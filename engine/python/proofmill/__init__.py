@@ -1,6 +1,6 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
-from proofmill import anonpass, dpf, everlasting, mix, verificatum
+from proofmill import anonpass, dpf, everlasting, helios, mix, verificatum
 from proofmill._native import VERSION as __version__
 from proofmill._native import Array
 from proofmill._native import group_names as _group_names
@@ -54,6 +54,7 @@ __all__ = [
     "element",
     "everlasting",
     "generate",
+    "helios",
     "lookup",
     "mix",
     "scalar",

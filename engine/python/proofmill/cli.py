@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import proofmill
-from proofmill import audit_cli, dpf_cli, mix_cli, serve_cli, summary, verificatum
+from proofmill import audit_cli, dpf_cli, helios, mix_cli, serve_cli, summary, verificatum
 from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
 from proofmill.terminal import print_lines, printable, progress_bar
 
@@ -81,12 +81,15 @@ def _parser() -> argparse.ArgumentParser:
     kind.add_argument("--credential", default=argparse.SUPPRESS, metavar="FILE", help="write a voter's credential")
     kind, about = generate.add_argument_group("anonpass"), "what a fault breaks (default: proof)"
     kind.add_argument("--forge", choices=["proof", "signature", "point"], default=argparse.SUPPRESS, help=about)
+    about = "groups: ed25519, belenios-2048, rfc3526-2048 (helios has one); also take --options; belenios writes a .bel"
+    kind_option(generate.add_argument_group("belenios, helios", about), "--revotes", "ballots that replace another")
     mix_cli.add_generate_options(generate)
     dpf_cli.add_generate_options(generate)
 
     verificatum.add_command(mix_cli.add_commands(commands))
     dpf_cli.add_commands(commands)
     serve_cli.add_command(commands)
+    helios.add_command(commands)
 
     json_flag(
         command(commands, "devices", _devices, "list the CPU and the GPUs, and why any cannot be used", computes=False)

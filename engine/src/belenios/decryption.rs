@@ -17,7 +17,7 @@ use super::trustees::{Trustees, name};
 use crate::Result;
 use crate::elgamal::sheet::{self, GENERATOR, Rulings, Sheet, Slot};
 use crate::job::Session;
-use crate::report::{Audit, Findings};
+use crate::report::{self, Audit, Findings};
 
 /// A warning names at most this many rows.
 const LISTED_ROWS: usize = 1000;
@@ -72,6 +72,7 @@ impl Decryption<'_> {
             };
             findings.flaw(RESULT_FORMAT, read.as_ref().err().map(Flaw::to_string), || "result");
             if let Ok((whole, cells)) = read {
+                audit.tally = self.named(&cells);
                 (audit.result, opening.result) = (whole, Some(cells));
             }
         }
@@ -106,6 +107,17 @@ impl Decryption<'_> {
             ));
         }
         Ok(())
+    }
+
+    /// The counts under their names. A shuffled question has none.
+    fn named(&self, cells: &[Vec<Vec<u64>>]) -> Vec<report::Question> {
+        let questions = self.election.questions().iter().zip(&self.election.description.labels).zip(cells);
+        let counted = questions.filter(|((question, _), _)| !question.is_shuffled());
+        let name = |((_, (name, answers)), cells): ((_, &(String, Vec<String>)), &Vec<Vec<u64>>)| report::Question {
+            name: name.clone(),
+            counts: answers.iter().cloned().zip(cells.iter().map(|cell| cell[0])).collect(),
+        };
+        counted.map(name).collect()
     }
 
     fn read_shares(

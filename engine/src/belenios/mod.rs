@@ -78,8 +78,10 @@ fn is_archive(path: &str) -> bool {
 /// The members of the archive in `source`, if it is one.
 fn members(source: &Source) -> Result<Option<impl Iterator<Item = Result<Member>> + Send>> {
     let refuse = |path: &str, cause| Err(formats::Error::refused(path, cause).into());
+    let is_file = |path: &str| !path.starts_with(formats::record_table::ROWS_PREFIX);
+    let is_header = |path: &str| is_file(path).then_some(path == HEADER);
     let is_table = matches!(source.kind(), "arrow" | "parquet");
-    if !(is_table || source.kind().starts_with("tar")) || source.first(|path| Some(path == HEADER))? != Some(true) {
+    if !(is_table || source.kind().starts_with("tar")) || source.first(is_header)? != Some(true) {
         return match source.first(|path| (PROTOCOL.is_familiar)(path).then(|| path.to_owned()))? {
             Some(path) if path == HEADER => {
                 refuse(&path, "the order of a Belenios archive matters: give the .bel file itself")
@@ -90,7 +92,7 @@ fn members(source: &Source) -> Result<Option<impl Iterator<Item = Result<Member>
             _ => Ok(None),
         };
     }
-    let members = source.scan(|path| !path.starts_with(formats::record_table::ROWS_PREFIX)).map(move |member| {
+    let members = source.scan(is_file).map(move |member| {
         let mut member = member?;
         // A table's paths are unique, so there a member's name follows its position.
         if let Some(slash) = member.path.find('/').filter(|_| is_table) {

@@ -4,7 +4,7 @@ use num_bigint::BigUint;
 
 use super::archive::hash;
 use super::{MANY_VALUES, Notation, Proof, Question, amount};
-use crate::json::{self, Flaw, Json, Read};
+use crate::json::{self, Json, Read};
 use crate::table::Word;
 
 pub struct Totals {
@@ -34,21 +34,6 @@ impl Owned {
     }
 }
 
-/// Reads each item of a list, which must have `count` of them.
-fn exactly<'j, T>(
-    json: &'j Json<'j>,
-    count: usize,
-    mut read: impl FnMut(usize, &'j Json<'j>) -> Read<T>,
-) -> Read<Vec<T>> {
-    if let Json::List(items) = json
-        && items.len() != count
-    {
-        return Err(Flaw::new(format_args!("expected {count} items, found {}", items.len())));
-    }
-    let mut indices = 0..;
-    json.items(|item| read(indices.next().unwrap_or_default(), item))
-}
-
 /// Reads the cells of something that is shaped like the tally, question by question. A shuffled question has as many
 /// as `rows` says, or any number.
 fn cells<T>(
@@ -57,15 +42,15 @@ fn cells<T>(
     rows: impl Fn(usize) -> Option<usize>,
     read: impl Fn(&Question, &Json) -> Read<T>,
 ) -> Read<Vec<Vec<T>>> {
-    exactly(json, questions.len(), |index, json| {
+    json.exactly(questions.len(), |index, json| {
         let question = &questions[index];
-        let row = |json: &Json, count| exactly(json, count, |_, json| read(question, json));
+        let row = |json: &Json, count| json.exactly(count, |_, json| read(question, json));
         match (question, rows(index)) {
             (Question::Homomorphic { .. }, _) => row(json, question.ciphertexts()),
             (Question::Shuffled { .. }, Some(count)) => row(json, count),
             (Question::Shuffled { .. }, None) => json.items(|json| read(question, json)),
             (Question::Lists(lists), _) => {
-                Ok(exactly(json, lists.len(), |list, json| row(json, lists[list]))?.into_iter().flatten().collect())
+                Ok(json.exactly(lists.len(), |list, json| row(json, lists[list]))?.into_iter().flatten().collect())
             }
         }
     })
@@ -112,21 +97,21 @@ impl Shuffle {
     pub fn read(bytes: &[u8], notation: &Notation, rows: &[usize]) -> Read<Vec<Self>> {
         let json = parse(bytes, notation)?;
         let output =
-            |index: usize, json: &Json| Ok(exactly(json, rows[index], |_, it| notation.ciphertext(it))?.concat());
-        let mut outputs = json.field("ciphertexts", |json| exactly(json, rows.len(), output))?;
+            |index: usize, json: &Json| Ok(json.exactly(rows[index], |_, it| notation.ciphertext(it))?.concat());
+        let mut outputs = json.field("ciphertexts", |json| json.exactly(rows.len(), output))?;
         let proof =
             |index: usize, json: &Json| Self::proof(json, notation, rows[index], std::mem::take(&mut outputs[index]));
-        json.field("proofs", |json| exactly(json, rows.len(), proof))
+        json.field("proofs", |json| json.exactly(rows.len(), proof))
     }
 
     fn proof(json: &Json, notation: &Notation, rows: usize, output: Ciphertexts) -> Read<Self> {
         let element = |json: &Json| notation.element(json.text()?);
         let scalar = |json: &Json| notation.scalar(json.text()?);
-        let elements = |json: &Json| Ok(exactly(json, rows, |_, json| element(json))?.concat());
-        let scalars = |json: &Json| exactly(json, rows, |_, json| scalar(json));
-        let parts = exactly(json, 4, |_, json| Ok(json))?;
-        let (t, s) = (exactly(parts[0], 5, |_, json| Ok(json))?, exactly(parts[1], 6, |_, json| Ok(json))?);
-        let t4 = exactly(t[3], 2, |_, json| Ok(json))?;
+        let elements = |json: &Json| Ok(json.exactly(rows, |_, json| element(json))?.concat());
+        let scalars = |json: &Json| json.exactly(rows, |_, json| scalar(json));
+        let parts = json.exactly(4, |_, json| Ok(json))?;
+        let (t, s) = (parts[0].exactly(5, |_, json| Ok(json))?, parts[1].exactly(6, |_, json| Ok(json))?);
+        let t4 = t[3].exactly(2, |_, json| Ok(json))?;
         Ok(Self {
             output,
             commitments: t[..3].iter().chain(&t4).map(|json| element(json)).collect::<Read<_>>()?,
@@ -162,7 +147,7 @@ impl Share {
 /// The result as the record has it, and by question and cell: a count, or a shuffled ballot's numbers.
 pub fn result(bytes: &[u8], questions: &[Question], rows: &[usize]) -> Read<(serde_json::Value, Vec<Vec<Vec<u64>>>)> {
     let cell = |question: &Question, json: &Json| match question {
-        Question::Shuffled { answers } => exactly(json, *answers, |_, json| json.integer()),
+        Question::Shuffled { answers } => json.exactly(*answers, |_, json| json.integer()),
         _ => Ok(vec![amount(json)?]),
     };
     let json = Json::parse(bytes, MANY_VALUES)?;
