@@ -30,6 +30,7 @@ mod spool;
 pub mod statement;
 pub mod sums;
 pub mod transcript;
+pub mod verdict;
 pub mod verificatum;
 mod xmd;
 
@@ -48,6 +49,7 @@ const PROTOCOLS: &[protocol::Protocol] = &[
     mix::PROTOCOL,
     everlasting::PROTOCOL,
     riposte::PROTOCOL,
+    verdict::PROTOCOL,
     belenios::PROTOCOL,
     anonpass::PROTOCOL,
     helios::PROTOCOL,

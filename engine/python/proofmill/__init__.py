@@ -1,6 +1,6 @@
 """Batch verification of cryptographic records, on vector-CPU and CUDA kernels."""
 
-from proofmill import anonpass, dpf, everlasting, helios, mix, verificatum
+from proofmill import anonpass, dpf, everlasting, helios, mix, verdict, verificatum
 from proofmill._native import VERSION as __version__
 from proofmill._native import Array
 from proofmill._native import group_names as _group_names
@@ -58,6 +58,7 @@ __all__ = [
     "lookup",
     "mix",
     "scalar",
+    "verdict",
     "verificatum",
     "verify",
     "write_html",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import proofmill
 from proofmill import audit_cli, dpf_cli, helios, mix_cli, serve_cli, summary, verificatum
@@ -83,6 +83,13 @@ def _parser() -> argparse.ArgumentParser:
     kind.add_argument("--forge", choices=["proof", "signature", "point"], default=argparse.SUPPRESS, help=about)
     about = "groups: ed25519, belenios-2048, rfc3526-2048 (helios has one); also take --options; belenios writes a .bel"
     kind_option(generate.add_argument_group("belenios, helios", about), "--revotes", "ballots that replace another")
+    kind = generate.add_argument_group("verdict", "groups: p256, ristretto255, rfc3526-2048; also --servers (8)")
+    constructions = get_args(proofmill.verdict.Construction)
+    kind.add_argument("--construction", choices=constructions, default=argparse.SUPPRESS, help="default: hashing")
+    kind_option(kind, "--slots", "slots in a round, at most one for each client (default: 1)")
+    kind_option(kind, "--bytes", "the longest post (default: 140)")
+    kind_option(kind, "--rounds", "rounds after the one set-up (default: 1)")
+    kind.add_argument("--lazy", action="store_true", default=argparse.SUPPRESS, help="sign each post inside its slot")
     mix_cli.add_generate_options(generate)
     dpf_cli.add_generate_options(generate)
 

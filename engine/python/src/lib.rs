@@ -7,6 +7,7 @@ mod columns;
 mod dpf;
 mod everlasting;
 mod kept;
+mod verdict;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -132,6 +133,10 @@ mod _native {
     use super::dpf::{DpfBatch, DpfClient, DpfEpoch, DpfServer};
     #[pymodule_export]
     use super::everlasting::{Booth, Collector, everlasting_prepare, everlasting_secret};
+    #[pymodule_export]
+    use super::verdict::{
+        VerdictClient, VerdictHost, VerdictRoster, VerdictServer, VerdictSetup, verdict_load, verdict_record,
+    };
 
     /// A panic is caught and becomes an error with its message, so it need not be printed as well.
     #[pymodule_init]

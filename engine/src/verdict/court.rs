@@ -1,0 +1,106 @@
+//! The elements of a batch in one space: on a device, or in GT on the host.
+
+use std::sync::Arc;
+
+use num_bigint::BigUint;
+use proofmill_kernels::pairing::Gt;
+use proofmill_kernels::{Base, Column, Exponents, Kernels, Layout, Row, Term, secret_numbers};
+use rayon::prelude::*;
+
+use super::policy::{Rules, Space};
+use crate::job::Worker;
+use crate::{Result, sums};
+
+/// The claims' own elements are source 0, and the known ones source 1, after the planted element.
+pub enum Court {
+    Device { kernels: Arc<Kernels>, columns: [Column; 2], plant: u64 },
+    Target([Vec<Gt>; 2]),
+}
+
+impl Court {
+    pub fn own(row: usize) -> Row {
+        Row::new(0, row)
+    }
+
+    pub fn known(row: usize) -> Row {
+        Row::new(1, 1 + row)
+    }
+
+    /// Also returns the rows of `own` that are not members.
+    pub fn open(worker: &Worker, rules: &Rules, space: Space, own: &[u8], known: &[u8]) -> Result<(Self, Vec<usize>)> {
+        if space == Space::Target {
+            let own = Vec::from_par_iter(own.par_chunks(Gt::BYTES).map(Gt::decode));
+            let outsiders = (0..own.len()).filter(|&row| own[row].is_none()).collect();
+            let own = own.into_iter().map(|element| element.unwrap_or_else(Gt::identity)).collect();
+            let known = [Gt::identity()].into_iter().chain(known.as_chunks().0.iter().map(Gt::decode_member));
+            return Ok((Court::Target([own, known.collect()]), outsiders));
+        }
+        let kernels = worker.kernels(&rules.group)?;
+        let (own, outsiders) = sums::load(&kernels, worker.method(), own, false)?;
+        let (columns, plant) = ([own, kernels.decode_known(known)?], secret_numbers(1)?[0] as u64 | 1);
+        Ok((Court::Device { kernels, columns, plant }, outsiders))
+    }
+
+    /// Σ exponent·base, with `stride` words for each exponent. On a device a secret multiple of the generator is added,
+    /// so that no fixed answer is right.
+    pub fn sum(&self, mut bases: Vec<Row>, stride: usize, mut words: Vec<u64>) -> Result<Vec<u8>> {
+        match self {
+            Court::Device { kernels, columns, plant } => {
+                bases.push(Self::known(0));
+                words.push(*plant);
+                words.resize(bases.len() * stride, 0);
+                let exponents = Exponents::narrowest(stride, words);
+                Ok(kernels.encode(&kernels.multi_power(&columns.each_ref(), &bases, &exponents)?)?)
+            }
+            Court::Target(columns) => {
+                let bases = Vec::from_iter(bases.iter().map(|row| &columns[row.source()][row.row()]));
+                Ok(Gt::multi_power(&bases, &Exponents::narrowest(stride, words)).encode().to_vec())
+            }
+        }
+    }
+
+    /// What [`Court::sum`] gives if its terms cancel, from the host's arithmetic.
+    pub fn clean(&self) -> Vec<u8> {
+        match self {
+            Court::Device { kernels, plant, .. } => {
+                kernels.group().power(&kernels.group().generator(), &(*plant).into())
+            }
+            Court::Target(_) => Gt::identity().encode().to_vec(),
+        }
+    }
+
+    /// The value of each list of terms, computed alone.
+    pub fn evaluate(&self, lists: &[Vec<(Row, BigUint)>]) -> Result<Vec<u8>> {
+        match self {
+            Court::Device { kernels, columns, .. } => {
+                let terms =
+                    |list: &Vec<(Row, BigUint)>| list.iter().map(|(row, x)| (Base::Row(*row), x.clone())).collect();
+                let lists: Vec<Vec<Term>> = lists.iter().map(terms).collect();
+                let lists = Vec::from_iter(lists.iter().map(Vec::as_slice));
+                Ok(kernels.evaluate_with_plant(&columns.each_ref(), &[], &lists, Row::new(1, 0))?)
+            }
+            Court::Target(columns) => {
+                let value = |list: &Vec<(Row, BigUint)>| {
+                    let bases = Vec::from_iter(list.iter().map(|(row, _)| &columns[row.source()][row.row()]));
+                    Gt::multi_power(&bases, &Exponents::of(256, list.iter().map(|(_, x)| x))).encode()
+                };
+                Ok(Vec::from_par_iter(lists.par_iter().map(value)).into_flattened())
+            }
+        }
+    }
+
+    /// The sum, place by place, of the vectors of own elements that start at these rows.
+    pub fn add_vectors(&self, starts: &[usize], length: usize) -> Result<Vec<u8>> {
+        match self {
+            Court::Device { kernels, columns, .. } => {
+                let chain = |place| starts.iter().map(move |start| Self::own(start + place));
+                Ok(kernels
+                    .encode(&kernels.products(&columns.each_ref(), &Layout::from_iter((0..length).map(chain)))?)?)
+            }
+            Court::Target([own, _]) => {
+                let sum = |place| starts.iter().fold(Gt::identity(), |sum, start| sum * own[start + place]).encode();
+                Ok(Vec::from_par_iter((0..length).into_par_iter().map(sum)).into_flattened())
+            }
+        }
+    }
+}
