@@ -90,6 +90,8 @@ def _parser() -> argparse.ArgumentParser:
     kind_option(kind, "--bytes", "the longest post (default: 140)")
     kind_option(kind, "--rounds", "rounds after the one set-up (default: 1)")
     kind.add_argument("--lazy", action="store_true", default=argparse.SUPPRESS, help="sign each post inside its slot")
+    about = "write the first server's state, as it is before round 1"
+    kind.add_argument("--state", default=argparse.SUPPRESS, metavar="FILE", help=about)
     mix_cli.add_generate_options(generate)
     dpf_cli.add_generate_options(generate)
 

@@ -1,6 +1,6 @@
 //! Plays a whole session, with every party's key in one place: test data.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use proofmill_formats::mix::Hex;
@@ -19,8 +19,9 @@ use super::record::Writer;
 use super::roster::{self, Document, Roster};
 use super::setup::Setup;
 use super::shuffling::{Pile, Shuffling};
+use super::state::{self, Identity};
 use super::tools::Tools;
-use super::{Halt, Hash, Party, Role, Step, VERSION, agreement, slices};
+use super::{Halt, Hash, Party, Role, Server, Step, VERSION, agreement, slices};
 use crate::job::{Monitor, Options, Session};
 use crate::{Error, Recipe, Result};
 
@@ -38,11 +39,21 @@ struct Shape {
     bytes: u32,
     rounds: u32,
     lazy: bool,
+    /// Where the first server's state goes, as it is before the first round.
+    state: Option<PathBuf>,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { construction: Construction::default(), servers: 8, slots: 1, bytes: 140, rounds: 1, lazy: false }
+        Self {
+            construction: Construction::default(),
+            servers: 8,
+            slots: 1,
+            bytes: 140,
+            rounds: 1,
+            lazy: false,
+            state: None,
+        }
     }
 }
 
@@ -85,7 +96,12 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
     let session = &Session::local(options.clone(), Arc::clone(monitor))?;
     let (tools, mut randomness) = (&Tools::new(session, &rules)?, Randomness::seeded(&mut rng));
     let mut play = || -> Step<()> {
-        let [servers, keys, pseudonyms] = [shape.servers, count, count].map(|rows| tools.draw(rows, &mut randomness));
+        let [mut servers, keys, pseudonyms] =
+            [shape.servers, count, count].map(|rows| tools.draw(rows, &mut randomness));
+        if let Some(path) = &shape.state {
+            let first = Identity::establish(&state::connect(Some(path))?, rules.policy.clone(), Party::server(0))?;
+            servers = Secrets::concat([first.secret(tools, "key"), servers.slice(1..shape.servers)]);
+        }
         let document = Document {
             policy: rules.policy.clone(),
             servers: roster::publish(tools, Party::server(0), &servers, &mut randomness)?,
@@ -95,7 +111,13 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
         let roster = &Roster::new(session, &document)?;
         let clients = Clients { first: 0, pairs: roster.secrets_of_clients(tools, 0, &keys)?, keys, pseudonyms };
         let mut cast = Cast { session, tools, roster, clients, servers, randomness: randomness.fork() };
-        let setup = cast.set_up(&mut writer)?;
+        let (setup, board) = cast.set_up()?;
+        writer.add(&slices(&board))?;
+        if let Some(path) = &shape.state {
+            let mut server = Server::open(Some(path))?;
+            server.join(session, &document)?;
+            server.step(session, "start", &slices(&board))?;
+        }
         (1..=shape.rounds).try_for_each(|number| {
             let slots = setup.slots(tools, Round { number, ..round })?;
             cast.round(&slots, if number == 1 { &jammers } else { &[] }, &mut writer)
@@ -123,7 +145,8 @@ impl Cast<'_> {
         self.tools.seal(scope, &mut drafts, &keys, &mut self.randomness).map(|()| drafts)
     }
 
-    fn set_up(&mut self, writer: &mut Writer) -> Step<Setup> {
+    /// With its messages.
+    fn set_up(&mut self) -> Step<(Setup, Vec<Vec<u8>>)> {
         let (roster, tools, generator) = (self.roster, self.tools, self.roster.rules.group.generator());
         let mut messages = roster.enrol(tools, &self.clients, &mut self.randomness)?;
         let enrolled = roster.admit(tools, &roster.receive(tools, None, &slices(&messages))?)?;
@@ -146,9 +169,8 @@ impl Cast<'_> {
         };
         let bodies = (0..roster.count(Role::Server)).map(open).collect::<Result<Vec<_>>>()?;
         let openings = self.say(&roster.digest, (Kind::Opening, Round::default()), 0, &bodies)?;
-        writer.add(&slices(&messages))?;
-        writer.add(&slices(&openings))?;
-        Setup::opened(tools, roster, enrolled, &pile, &roster.receive(tools, None, &slices(&openings))?)
+        let setup = Setup::opened(tools, roster, enrolled, &pile, &roster.receive(tools, None, &slices(&openings))?)?;
+        Ok((setup, [messages, openings].concat()))
     }
 
     /// Every client's draft, with a post in each slot.
