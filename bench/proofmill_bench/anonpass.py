@@ -26,7 +26,7 @@ def _measure(what: str, options: dict[str, Any], count: int, work: Callable[[], 
     right = work()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     on = "Ray" if "ray" in options else "GPU" if options["backend"] == "cuda" else "CPU"
-    yardstick = on == "CPU" and pow_seconds()
+    yardstick = on == "CPU" and pow_seconds(calls=4)
     return {
         "what": what,
         "on": on,

@@ -1,20 +1,28 @@
 //! Many messages at once: sums in G1 on the device, and four pairings. All weights are drawn after the batch is fixed.
 //!
-//! 1. Every point gets a weight, and each of the 128 planes must be in G1, as in [`Kernels::non_members`].
-//! 2. Every equation R = Σ s·P gets a weight ρ, and Σ ρ·(Σ s·P − R) must be the identity.
-//! 3. Every login gets a weight ρ, and (Σ ρ·A, Σ ρ·B, Σ ρ·W, Σ ρ·C, Σ ρ·D) must satisfy the signature's equations.
+//! **Proofs.** Every equation R = Σ s·P gets a weight ρ, and Σ ρ·(Σ s·P − R) must be the identity.
+//!
+//! **Signatures.** Every login gets a weight ρ, and (Σ ρ·A, Σ ρ·B, Σ ρ·W, Σ ρ·C, Σ ρ·D) must satisfy the signature's
+//! equations.
+//!
+//! **Membership.** The sums above come as planes, and plane j adds the points whose weight has bit j. The tokens and M
+//! get weights and planes too. As in [`Kernels::non_members`], all planes j together must be in G1. But a login's five
+//! points share their weight, and could cancel, so the planes of the k-th are moved up by k places. Let the k-th be a
+//! login's first point outside G1, and fix all other weights. Test j + k then depends on bit j of ρ and on lower bits,
+//! and passes for at most one value of bit j. So all tests pass with probability at most 2^−128.
 
 use std::ops::Range;
 
-use proofmill_kernels::pairing::{G1, Gt, Scalar};
-use proofmill_kernels::{Column, Error as KernelError, Exponents, Kernels, Layout, Plant, Row, secret_numbers};
-use rand::seq::SliceRandom;
+use proofmill_kernels::pairing::{G1, Scalar};
+use proofmill_kernels::{
+    Column, Error as KernelError, Exponents, Kernels, Layout, Plant, Row, WEIGHT_BITS, secret_numbers,
+};
 use rayon::prelude::*;
 
 use super::PublicKey;
 use super::alone::two_weights;
 use super::message::{Base, Claim, SIGNATURE_POINTS};
-use super::search::{Counted, Residue, once_each, sift, suspects};
+use super::search::{Counted, Residue};
 use crate::Result;
 
 /// The sources of every call: the messages' points, and the rows below.
@@ -26,52 +34,28 @@ const KEY: usize = 2;
 
 /// The rows whose terms one thread lays out at a time.
 const TASK_ROWS: usize = 512;
-/// A search for non-members tests sums of so many points, which is best for one bad point in a thousand.
-const BUCKET_POINTS: usize = 32;
-/// The bits of a weight in the search for false signatures.
-const SEARCH_BITS: u32 = 12;
 
-/// The rows that are proven right, in order. The others may be right or wrong.
-pub fn cleared(kernels: &Kernels, key: &PublicKey, claims: &[&Claim]) -> Result<Vec<usize>> {
-    let (batch, rows) = Batch::load(kernels, key, claims)?;
-    let rows = sift(rows, &|rows| batch.are_members(rows), &|rows| batch.with_non_members(rows))?;
-    let rows = sift(rows, &|rows| batch.proofs_hold(rows), &|rows| batch.with_false_proofs(rows))?;
-    let (logins, mut rows): (Vec<usize>, Vec<usize>) = rows.into_iter().partition(|&row| claims[row].is_login());
-    rows.extend(sift(logins, &|rows| batch.are_signed(rows), &|rows| batch.with_false_signatures(rows))?);
-    rows.sort_unstable();
-    Ok(rows)
+pub enum Check {
+    Membership,
+    Proofs,
+    Signatures,
 }
 
-struct Batch<'a> {
-    kernels: &'a Kernels,
-    key: &'a PublicKey,
-    claims: &'a [&'a Claim<'a>],
+pub struct Batch<'a> {
+    pub kernels: &'a Kernels,
+    pub key: &'a PublicKey,
+    pub claims: &'a [&'a Claim<'a>],
     columns: [Column; 2],
     /// Where each row's points start, and where the last one's end.
     starts: Vec<usize>,
 }
 
-/// Σ scalar·base.
-#[derive(Default)]
-struct Sum {
-    bases: Vec<Row>,
-    scalars: Vec<[u64; 4]>,
-}
-
-impl Sum {
-    fn add(&mut self, base: Row, scalar: [u64; 4]) {
-        self.bases.push(base);
-        self.scalars.push(scalar);
-    }
-}
-
-fn words(weight: u128) -> [u64; 4] {
-    [weight as u64, (weight >> 64) as u64, 0, 0]
-}
+/// A base and its scalar.
+pub type Term = (Row, [u64; 4]);
 
 impl<'a> Batch<'a> {
     /// Also returns the rows whose points are all on the curve.
-    fn load(kernels: &'a Kernels, key: &'a PublicKey, claims: &'a [&'a Claim]) -> Result<(Self, Vec<usize>)> {
+    pub fn load(kernels: &'a Kernels, key: &'a PublicKey, claims: &'a [&'a Claim]) -> Result<(Self, Vec<usize>)> {
         let (mut starts, mut points) = (vec![0], Vec::with_capacity(8 * claims.len()));
         for claim in claims {
             points.extend_from_slice(claim.message.points);
@@ -79,114 +63,117 @@ impl<'a> Batch<'a> {
         }
         let (points, decodes) = kernels.decode(points.as_flattened())?;
         let known = kernels.decode_known([G1::generator().encode(), key.z_1().encode()].as_flattened())?;
-        let batch = Self { kernels, key, claims, columns: [points, known], starts };
-        let rows = (0..claims.len()).filter(|&row| !decodes[batch.points(row)].contains(&false)).collect();
-        Ok((batch, rows))
+        let rows = (0..claims.len()).filter(|&row| !decodes[starts[row]..starts[row + 1]].contains(&false)).collect();
+        Ok((Self { kernels, key, claims, columns: [points, known], starts }, rows))
     }
 
-    fn points(&self, row: usize) -> Range<usize> {
-        self.starts[row]..self.starts[row + 1]
+    pub fn sources(&self) -> [&Column; 2] {
+        self.columns.each_ref()
     }
 
-    fn all_points(&self, rows: &[usize]) -> Vec<Row> {
-        rows.iter().flat_map(|&row| self.points(row)).map(|point| Row::new(POINTS, point)).collect()
+    pub fn point(&self, row: usize, index: usize) -> Row {
+        Row::new(POINTS, self.starts[row] + index)
     }
 
-    /// One for each point. An equation takes its commitment's.
-    fn draw_weights(&self) -> Result<Vec<u128>> {
+    pub fn owner(&self, point: Row) -> usize {
+        self.starts.partition_point(|&start| start <= point.row()) - 1
+    }
+
+    /// One for each point. An equation takes its commitment's, and a login its A's.
+    pub fn draw_weights(&self) -> Result<Vec<u128>> {
         Ok(secret_numbers(self.columns[POINTS].rows())?)
     }
 
-    /// The bases are members.
-    fn value(&self, Sum { bases, scalars }: Sum) -> Result<G1> {
-        let scalars = Exponents::narrowest(4, scalars.into_flattened());
-        let value = self.kernels.encode(&self.kernels.multi_power(&self.columns.each_ref(), &bases, &scalars)?)?;
-        Ok(G1::decode(&value).ok_or_else(|| KernelError::WrongAnswer("a sum of members is no member".to_owned()))?)
-    }
-
-    /// A secret multiple of G goes in on the device and comes out on the host, so that no fixed answer is right.
-    fn guarded_value(&self, mut sum: Sum) -> Result<G1> {
-        let plant = secret_numbers(1)?[0];
-        sum.add(Row::new(KNOWN, GENERATOR), words(plant));
-        Ok(self.value(sum)?.over(G1::generator().power(&plant.into())))
-    }
-
-    fn are_members(&self, rows: &[usize]) -> Result<bool> {
-        let (points, plant) = (self.all_points(rows), Plant::new(Row::new(KNOWN, OUTSIDER))?);
-        let (bases, weights) = plant.among(secret_numbers(points.len())?.into_iter().zip(points).map(|(r, x)| (x, r)));
-        let planes = self.kernels.planes(&self.columns.each_ref(), &bases, &weights)?;
-        Ok(self.kernels.plane_residues(&planes)? == plant.plane_residues(self.kernels.group()))
-    }
-
-    /// Tests the sums of random buckets, and then each point of those that fail.
-    fn with_non_members(&self, rows: &[usize]) -> Result<Vec<usize>> {
-        let failing = |points: &[Row], size: usize| -> Result<Vec<Row>> {
-            let sums = Layout::from_iter(points.chunks(size).map(|bucket| bucket.iter().copied()));
-            let failed = self.kernels.non_members_exactly(&self.kernels.products(&self.columns.each_ref(), &sums)?)?;
-            Ok(failed.into_iter().flat_map(|bucket| points[bucket * size..].iter().take(size)).copied().collect())
-        };
-        let mut points = self.all_points(rows);
-        points.shuffle(&mut rand::rng());
-        let outsiders = failing(&failing(&points, BUCKET_POINTS)?, 1)?;
-        Ok(outsiders.iter().map(|point| self.starts.partition_point(|&start| start <= point.row()) - 1).collect())
-    }
-
-    fn equations(&self, rows: &[Counted], weights: &[u128]) -> Sum {
+    /// Σ ρ·Σ s·P over the rows' equations.
+    pub fn right_sides(&self, rows: &[Counted], weights: &[u128]) -> Vec<Term> {
         let part = |rows: &[Counted]| {
-            let (mut sum, mut known) = (Sum::default(), [Scalar::default(); 3]);
+            let (mut terms, mut known) = (Vec::with_capacity(4 * rows.len() + 2), [Scalar::default(); 3]);
             for &(row, times) in rows {
-                let start = self.starts[row];
                 for equation in self.claims[row].equations() {
-                    let commitment = start + equation.commitment;
-                    let weight = Scalar::from(weights[commitment]) * Scalar::from(u128::from(times));
-                    sum.add(Row::new(POINTS, commitment).inverse(), weight.words());
+                    let weight = weights[self.point(row, equation.commitment).row()];
+                    let weight = Scalar::from(weight) * Scalar::from(u128::from(times));
                     for (base, scalar) in equation.terms() {
                         match (base, weight * scalar) {
-                            (Base::Point(index), term) => sum.add(Row::new(POINTS, start + index), term.words()),
+                            (Base::Point(index), term) => terms.push((self.point(row, index), term.words())),
                             (Base::Generator, term) => known[GENERATOR] = known[GENERATOR] + term,
                             (Base::Key, term) => known[KEY] = known[KEY] + term,
                         }
                     }
                 }
             }
-            [GENERATOR, KEY].into_iter().for_each(|base| sum.add(Row::new(KNOWN, base), known[base].words()));
-            (sum.bases, sum.scalars)
+            terms.extend([GENERATOR, KEY].map(|base| (Row::new(KNOWN, base), known[base].words())));
+            terms
         };
-        let (bases, scalars): (Vec<_>, Vec<_>) = rows.par_chunks(TASK_ROWS).map(part).unzip();
-        Sum { bases: bases.concat(), scalars: scalars.concat() }
+        rows.par_chunks(TASK_ROWS).map(part).collect::<Vec<_>>().concat()
     }
 
-    fn proofs_hold(&self, rows: &[usize]) -> Result<bool> {
-        Ok(self.guarded_value(self.equations(&once_each(rows.iter().copied()), &self.draw_weights()?))?.is_clean())
+    pub fn power_planes(&self, terms: Vec<Term>) -> Result<Column> {
+        let (bases, scalars): (Vec<Row>, Vec<[u64; 4]>) = terms.into_iter().unzip();
+        Ok(self.kernels.power_planes(&self.sources(), &bases, &Exponents::narrowest(4, scalars.into_flattened()))?)
     }
 
-    fn with_false_proofs(&self, rows: &[usize]) -> Result<Vec<usize>> {
-        let weights = self.draw_weights()?;
-        suspects(rows, &|rows| self.value(self.equations(rows, &weights)))
+    /// The planes are sums of members.
+    pub fn join(&self, planes: &[&Column]) -> Result<G1> {
+        let value = self.kernels.encode(&self.kernels.join_planes(planes)?)?;
+        Ok(G1::decode(&value).ok_or_else(|| KernelError::WrongAnswer("a sum of members is no member".to_owned()))?)
     }
 
-    /// The pairings of the five sums.
-    fn signatures(&self, logins: &[(usize, u128)], pair: [u128; 2], value: fn(&Self, Sum) -> Result<G1>) -> Result<Gt> {
-        let sum = |index: usize| {
-            let term = |&(row, weight): &(usize, u128)| (Row::new(POINTS, self.starts[row] + index), words(weight));
-            let (bases, scalars) = logins.iter().map(term).unzip();
-            value(self, Sum { bases, scalars })
+    /// The checks that these rows fail together. Unless all their points are members, the other two mean nothing.
+    pub fn failures(&self, rows: &[usize]) -> Result<Vec<Check>> {
+        let (weights, logins) = (self.draw_weights()?, self.logins(rows));
+        let weighed = |part: fn(&Claim) -> Range<usize>| {
+            let points = rows.iter().flat_map(move |&row| part(self.claims[row]).map(move |at| self.point(row, at)));
+            points.map(|point| (point, weights[point.row()]))
         };
-        let sums: Vec<G1> = (0..SIGNATURE_POINTS).into_par_iter().map(sum).collect::<Result<_>>()?;
-        Ok(self.key.residue(std::array::from_fn(|index| sums[index]), pair))
+        // A secret multiple of G goes into each sum on the device and comes out on the host, so no fixed answer is right.
+        let (outsider, plant) = (Plant::new(Row::new(KNOWN, OUTSIDER))?, secret_numbers(1)?[0]);
+        let (planted, unplant) = ((Row::new(KNOWN, GENERATOR), plant), G1::generator().power(&plant.into()));
+        let with_plant = |terms: &mut dyn Iterator<Item = (Row, u128)>| {
+            let (bases, weights): (Vec<Row>, Vec<u128>) = terms.chain([planted]).unzip();
+            (bases, Exponents::of_128_bits(weights))
+        };
+        let planes = |set: usize| {
+            let (bases, weights) = match set.checked_sub(2) {
+                None if set == 0 => outsider.among(weighed(|claim| claim.images())),
+                None => with_plant(&mut weighed(|claim| claim.commitments()).map(|(r, rho)| (r.inverse(), rho))),
+                Some(k) => with_plant(&mut logins.iter().map(|&row| (self.point(row, k), weights[self.starts[row]]))),
+            };
+            self.kernels.planes(&self.sources(), &bases, &weights)
+        };
+        let count = if logins.is_empty() { 2 } else { 2 + SIGNATURE_POINTS };
+        let sets: Vec<Column> = (0..count).into_par_iter().map(planes).collect::<proofmill_kernels::Result<_>>()?;
+        if !self.are_members(&sets, &outsider)? {
+            return Ok(vec![Check::Membership]);
+        }
+
+        let right_sides =
+            self.power_planes(self.right_sides(&Vec::from_iter(rows.iter().map(|&row| (row, 1))), &weights))?;
+        let sum = |set: usize| match set {
+            1 => self.join(&[&sets[set], &right_sides]),
+            _ => self.join(&[&sets[set]]),
+        };
+        let sums: Vec<G1> = (1..count).into_par_iter().map(|set| Ok(sum(set)?.over(unplant))).collect::<Result<_>>()?;
+        let is_signed =
+            logins.is_empty() || self.key.residue(std::array::from_fn(|k| sums[1 + k]), two_weights()?).is_clean();
+        let checks = [(sums[0].is_clean(), Check::Proofs), (is_signed, Check::Signatures)];
+        Ok(checks.into_iter().filter(|(passed, _)| !passed).map(|(_, check)| check).collect())
     }
 
-    fn are_signed(&self, rows: &[usize]) -> Result<bool> {
-        let logins = Vec::from_iter(rows.iter().copied().zip(secret_numbers(rows.len())?));
-        Ok(self.signatures(&logins, two_weights()?, Self::guarded_value)?.is_clean())
+    pub fn logins(&self, rows: &[usize]) -> Vec<usize> {
+        rows.iter().copied().filter(|&row| self.claims[row].is_login()).collect()
     }
 
-    fn with_false_signatures(&self, rows: &[usize]) -> Result<Vec<usize>> {
-        let short = |weight: u128| (weight >> (128 - SEARCH_BITS)) + 1;
-        let (weights, pair) = (secret_numbers(self.claims.len())?, two_weights()?.map(|weight| weight >> 96));
-        suspects(rows, &|rows| {
-            let weighted = rows.iter().map(|&(row, times)| (row, short(weights[row]) * u128::from(times)));
-            self.signatures(&Vec::from_iter(weighted), pair, Self::value)
-        })
+    /// The sets of planes are those of the tokens with the outsider, of the commitments, and of the signatures' points.
+    fn are_members(&self, sets: &[Column], outsider: &Plant) -> Result<bool> {
+        let (moved, group) = (|set: usize| set.saturating_sub(2), self.kernels.group());
+        let most = moved(sets.len() - 1);
+        let test = |place: usize| {
+            let plane = move |set| Some(Row::new(set, place.checked_sub(moved(set)).filter(|&bit| bit < WEIGHT_BITS)?));
+            (0..sets.len()).filter_map(plane)
+        };
+        let tests =
+            self.kernels.products(&Vec::from_iter(sets), &Layout::from_iter((0..WEIGHT_BITS + most).map(test)))?;
+        Ok(self.kernels.plane_residues(&tests)?
+            == [outsider.plane_residues(group), group.identity().repeat(most)].concat())
     }
 }

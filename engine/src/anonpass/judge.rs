@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
 use super::message::Claim;
-use super::{PublicKey, Refusal, alone, batch, group};
+use super::{PublicKey, Refusal, alone, blame, group};
 use crate::Result;
 use crate::job::{Session, Shard, Stage, Worker};
 use crate::statement::Method;
@@ -35,7 +35,7 @@ pub fn on_worker(
         claims.iter().enumerate().filter_map(|(place, claim)| Some((place, claim.as_ref().ok()?))).unzip();
     let (kernels, method, mut is_cleared) = (worker.kernels(&group())?, worker.method(), vec![false; claims.len()]);
     if method == Method::Batched {
-        batch::cleared(&kernels, key, &candidates)?.into_iter().for_each(|row| is_cleared[places[row]] = true);
+        blame::cleared(&kernels, key, &candidates)?.into_iter().for_each(|row| is_cleared[places[row]] = true);
     }
     let refusal = |(claim, &is_cleared): (&std::result::Result<Claim, Refusal>, &bool)| match claim {
         Err(refusal) => Ok(Some(*refusal)),

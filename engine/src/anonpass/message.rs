@@ -6,6 +6,8 @@
 //! | login | 2, t, n | A, B, W, C, D, T_0 … T_(n−1), R, R_0 … R_(n−1) | s_d, s_r |
 //! | re-up | 3, t, n | T_0 … T_(n−1), R_0 … R_(n−1) | s_d |
 
+use std::ops::Range;
+
 use proofmill_formats::json::MAX_LABEL_BYTES;
 use proofmill_kernels::pairing::{G1, Scalar};
 use serde::{Deserialize, Serialize};
@@ -157,6 +159,17 @@ impl<'a> Claim<'a> {
     /// Whether its first points are a signature.
     pub fn is_login(&self) -> bool {
         self.message.header.kind == Kind::Login
+    }
+
+    /// The places of d's images: M, or the tokens. Every point is one of these, a commitment, or part of a signature.
+    pub fn images(&self) -> Range<usize> {
+        (if self.is_login() { SIGNATURE_POINTS } else { 0 })..self.commitments().start
+    }
+
+    /// The places of the equations' left sides.
+    pub fn commitments(&self) -> Range<usize> {
+        let Message { header, points, .. } = self.message;
+        header.shape().0 + usize::from(header.span)..points.len()
     }
 
     pub fn equations(&self) -> impl Iterator<Item = Equation> + use<> {

@@ -7,6 +7,7 @@
 mod alone;
 mod audit;
 mod batch;
+mod blame;
 mod client;
 mod desk;
 mod gateway;

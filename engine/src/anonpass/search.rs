@@ -1,7 +1,5 @@
-//! From a failed batch to a few suspects. Nothing here has to be sound: a suspect is judged alone, and the other rows
-//! must pass as a batch again, under fresh weights.
+//! Finds the bad rows among many, with about three tests for each.
 
-use std::collections::HashSet;
 use std::ops::Mul;
 
 use proofmill_kernels::pairing::{G1, Gt};
@@ -10,30 +8,10 @@ use rayon::prelude::*;
 
 use crate::Result;
 
-/// After so many searches, all rows are suspects.
-const SEARCHES: usize = 5;
 /// With one bad row in a hundred, most groups of this size have at most one.
 const GROUP_ROWS: usize = 64;
 /// Rows that are not divided further, which bounds the cost of a batch with only bad rows.
 const FEWEST_ROWS: usize = 8;
-
-/// Leaves out the suspects until the rest passes, and returns that.
-pub fn sift(
-    mut rows: Vec<usize>,
-    passes: &dyn Fn(&[usize]) -> Result<bool>,
-    suspects: &dyn Fn(&[usize]) -> Result<Vec<usize>>,
-) -> Result<Vec<usize>> {
-    for searches in 0.. {
-        if rows.is_empty() || passes(&rows)? {
-            return Ok(rows);
-        } else if searches == SEARCHES {
-            break;
-        }
-        let suspects = HashSet::<usize>::from_iter(suspects(&rows)?);
-        rows.retain(|row| !suspects.contains(row));
-    }
-    Ok(Vec::new())
-}
 
 /// What a row's equations leave. It is the identity if they hold.
 pub trait Residue: Copy + Eq + Mul<Output = Self> + Send {
@@ -67,10 +45,6 @@ pub type Counted = (usize, u8);
 /// The product of some rows' residues.
 type Test<'a, R> = dyn Fn(&[Counted]) -> Result<R> + Sync + 'a;
 
-pub fn once_each(rows: impl IntoIterator<Item = usize>) -> Vec<Counted> {
-    rows.into_iter().map(|row| (row, 1)).collect()
-}
-
 /// Law and Matt's method, in random groups. With row i's residue r_i, it takes P = ∏ r_i and Q = ∏ r_i^i. If only row k
 /// is bad then Q = P^k, which names it after two tests. Otherwise the group is halved.
 pub fn suspects<R: Residue>(rows: &[usize], test: &Test<R>) -> Result<Vec<usize>> {
@@ -88,7 +62,7 @@ pub fn suspects<R: Residue>(rows: &[usize], test: &Test<R>) -> Result<Vec<usize>
 
 /// P and Q, unless the rows are clean.
 fn residues<R: Residue>(rows: &[Counted], test: &Test<R>) -> Result<Option<(R, R)>> {
-    let p = test(&once_each(rows.iter().map(|&(row, _)| row)))?;
+    let p = test(&Vec::from_iter(rows.iter().map(|&(row, _)| (row, 1))))?;
     Ok(if p.is_clean() { None } else { Some((p, test(rows)?)) })
 }
 
