@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import proofmill
 from proofmill import anonpass
@@ -18,7 +18,7 @@ FEW = 8
 ALONE = 25 * FEW
 # The searches for bad rows, and the server, get no more.
 BATCH = 4096
-FORGERIES: tuple[Literal["proof", "signature", "point"], ...] = ("proof", "signature", "point")
+FORGERIES = ("proof", "signature", "point")
 
 
 def _measure(what: str, options: dict[str, Any], count: int, work: Callable[[], bool]) -> Row:
@@ -47,10 +47,14 @@ def _names(verifier: anonpass.Verifier, samples: anonpass.Samples) -> bool:
 
 def _rows(folder: Path, setup: Setup) -> Iterator[Row]:
     service, record, count = folder / "service", folder / "record", setup.size(LOGINS)
-    key, sample = anonpass.create(service, "bench"), partial(anonpass.sample_logins, service, **setup.best)
+    key = anonpass.create(service, "bench")
+
+    def sample(count: int, **faults: Any) -> anonpass.Samples:
+        return anonpass.sample_logins(service, count, **faults, **setup.best)
+
     many, some = sample(count), sample(batch := min(count, BATCH))
     messages, binds = some.messages.to_list()[:ALONE], some.binds.to_list()[:ALONE]
-    verifier = anonpass.Verifier(key, **setup.cpu | {"threads": 1})
+    verifier = anonpass.Verifier(key, backend="cpu", threads=1)
 
     def one_at_a_time() -> bool:
         calls = (verifier.check(messages[at:][:FEW], binds[at:][:FEW], epoch=0) for at in range(0, len(messages), FEW))

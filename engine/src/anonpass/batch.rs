@@ -32,6 +32,11 @@ const OUTSIDER: usize = 0;
 const GENERATOR: usize = 1;
 const KEY: usize = 2;
 
+/// The sets of planes: of the tokens or M with the outsider, of the commitments, and from here on of A, B, W, C and D.
+const IMAGES: usize = 0;
+const COMMITMENTS: usize = 1;
+const SIGNATURES: usize = 2;
+
 /// The rows whose terms one thread lays out at a time.
 const TASK_ROWS: usize = 512;
 
@@ -133,14 +138,15 @@ impl<'a> Batch<'a> {
             (bases, Exponents::of_128_bits(weights))
         };
         let planes = |set: usize| {
-            let (bases, weights) = match set.checked_sub(2) {
-                None if set == 0 => outsider.among(weighed(|claim| claim.images())),
-                None => with_plant(&mut weighed(|claim| claim.commitments()).map(|(r, rho)| (r.inverse(), rho))),
-                Some(k) => with_plant(&mut logins.iter().map(|&row| (self.point(row, k), weights[self.starts[row]]))),
+            let signed = |&row: &usize| (self.point(row, set - SIGNATURES), weights[self.starts[row]]);
+            let (bases, weights) = match set {
+                IMAGES => outsider.among(weighed(|claim| claim.images())),
+                COMMITMENTS => with_plant(&mut weighed(|claim| claim.commitments()).map(|(r, rho)| (r.inverse(), rho))),
+                _ => with_plant(&mut logins.iter().map(signed)),
             };
             self.kernels.planes(&self.sources(), &bases, &weights)
         };
-        let count = if logins.is_empty() { 2 } else { 2 + SIGNATURE_POINTS };
+        let count = SIGNATURES + if logins.is_empty() { 0 } else { SIGNATURE_POINTS };
         let sets: Vec<Column> = (0..count).into_par_iter().map(planes).collect::<proofmill_kernels::Result<_>>()?;
         if !self.are_members(&sets, &outsider)? {
             return Ok(vec![Check::Membership]);
@@ -149,10 +155,11 @@ impl<'a> Batch<'a> {
         let right_sides =
             self.power_planes(self.right_sides(&Vec::from_iter(rows.iter().map(|&row| (row, 1))), &weights))?;
         let sum = |set: usize| match set {
-            1 => self.join(&[&sets[set], &right_sides]),
+            COMMITMENTS => self.join(&[&sets[set], &right_sides]),
             _ => self.join(&[&sets[set]]),
         };
-        let sums: Vec<G1> = (1..count).into_par_iter().map(|set| Ok(sum(set)?.over(unplant))).collect::<Result<_>>()?;
+        let sums: Vec<G1> =
+            (COMMITMENTS..count).into_par_iter().map(|set| Ok(sum(set)?.over(unplant))).collect::<Result<_>>()?;
         let is_signed =
             logins.is_empty() || self.key.residue(std::array::from_fn(|k| sums[1 + k]), two_weights()?).is_clean();
         let checks = [(sums[0].is_clean(), Check::Proofs), (is_signed, Check::Signatures)];
@@ -163,9 +170,8 @@ impl<'a> Batch<'a> {
         rows.iter().copied().filter(|&row| self.claims[row].is_login()).collect()
     }
 
-    /// The sets of planes are those of the tokens with the outsider, of the commitments, and of the signatures' points.
     fn are_members(&self, sets: &[Column], outsider: &Plant) -> Result<bool> {
-        let (moved, group) = (|set: usize| set.saturating_sub(2), self.kernels.group());
+        let (moved, group) = (|set: usize| set.saturating_sub(SIGNATURES), self.kernels.group());
         let most = moved(sets.len() - 1);
         let test = |place: usize| {
             let plane = move |set| Some(Row::new(set, place.checked_sub(moved(set)).filter(|&bit| bit < WEIGHT_BITS)?));
