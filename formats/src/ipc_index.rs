@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use arrow_ipc::{convert, root_as_footer_with_opts, root_as_message};
+use arrow_ipc::reader::StreamDecoder;
+use arrow_ipc::{convert, root_as_footer_with_opts, root_as_message, root_as_message_with_opts};
 use arrow_schema::Schema;
 use flatbuffers::VerifierOptions;
 
@@ -54,6 +55,13 @@ impl Index {
         }
         Ok(Self { schema, blocks })
     }
+}
+
+/// A decoder for this stream, unless its short header describes a huge schema.
+pub(crate) fn stream_decoder(stream: &[u8]) -> Read<StreamDecoder> {
+    let schema = stream.strip_prefix(&CONTINUATION).unwrap_or(stream).get(4..).unwrap_or_default();
+    let limits = VerifierOptions { max_apparent_size: 1 << 18, ..Default::default() };
+    decoding(|| root_as_message_with_opts(&limits, schema)).map(|_| StreamDecoder::new())
 }
 
 /// The header of a batch, from its metadata.

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{BinaryArray, RecordBatch, StringArray};
 use arrow_buffer::Buffer;
-use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{DataType, Field, Schema};
 
+use crate::ipc_index::stream_decoder;
 use crate::json::{Flaw, Read};
 use crate::record_table::decoding;
 use crate::sink::DraftFile;
@@ -76,7 +76,8 @@ pub fn decode(name: &str, bytes: Vec<u8>) -> Result<Vec<Row>> {
     }
     // Arrow lets many rows share their bytes.
     let mut room = 2 * bytes.len();
-    let (mut buffer, mut decoder, mut rows) = (Buffer::from_vec(bytes), StreamDecoder::new(), Vec::new());
+    let mut decoder = stream_decoder(&bytes).map_err(|flaw| flaw.in_file(name))?;
+    let (mut buffer, mut rows) = (Buffer::from_vec(bytes), Vec::new());
     let mut read = || {
         while let Some(batch) = decoding(|| decoder.decode(&mut buffer))? {
             append(&batch, &mut rows, &mut room)?;
