@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -47,7 +48,7 @@ class World:
     """A service in epoch 5, with two members of the forge's and a crowd of honest logins. No test changes it."""
 
     def __init__(self, folder):
-        self.folder, self.key = folder, anonpass.create(folder, "a service")
+        self.folder, self.key = folder, anonpass.create(folder, "test service")
         self.service = forge.Service(self.key)
         with anonpass.Server(folder, **CPU) as server:
             server.end_epoch(EPOCH - 1)
@@ -85,7 +86,7 @@ def server(folder):
 
 @pytest.fixture
 def gateway(world, tmp_path):
-    with anonpass.Gateway(world.key, tmp_path / "gateway") as gateway:
+    with anonpass.Gateway(world.key, tmp_path / "gateway", create=True) as gateway:
         gateway.end_epoch(EPOCH - 1)
         yield gateway
 
@@ -101,11 +102,11 @@ def client(world, server, tmp_path):
 def test_the_example_refuses_a_shared_credential(tmp_path):
     example = [sys.executable, ROOT / "docs/examples/anonpass.py"]
     assert subprocess.run(example, cwd=tmp_path, check=True, capture_output=True, text=True).stdout.splitlines() == [
-        "epoch 0: Alice watches until epoch 0 ends",
+        "epoch 0: Alice is let in until epoch 0 ends",
         "epoch 0: Bob is refused (spent)",
-        "epoch 0: Alice watches until epoch 1 ends",
+        "epoch 0: the running session is prolonged until epoch 1 ends",
         "epoch 1: Bob is refused (spent)",
-        "epoch 2: Bob watches until epoch 2 ends",
+        "epoch 2: Bob is let in until epoch 2 ends",
     ]
 
 
@@ -143,7 +144,11 @@ def test_honest_messages_of_every_kind_are_cleared_as_one_batch(world, tmp_path)
     messages, binds, _ = world.hide(own, 20)
     anonpass.record(tmp_path / "record", world.key, [(EPOCH, ["anyone"] * 20, messages, binds)])
     report = proofmill.verify(tmp_path / "record")
-    assert (report.verdict, report.warnings, report.counts) == ("valid", [], {"logins": 19, "reups": 1, "requests": 20})
+    assert (report.verdict, report.warnings, report.counts) == (
+        "valid",
+        [],
+        {"logins": 19, "reups": 1, "requests": 20, "max_epochs": 8},
+    )
 
 
 @pytest.mark.parametrize(("forgery", "reason"), [("proof", "proof"), ("signature", "signature"), ("point", "group")])
@@ -188,7 +193,7 @@ def test_tokens_and_first_answers_survive_a_kill(world, folder):
         os.kill(os.getpid(), 9)"""
     killed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert killed.returncode == -signal.SIGKILL
-    given = [anonpass.Answer(None, bytes.fromhex(killed.stdout))]
+    given = [anonpass.Answer(None, bytes.fromhex(killed.stdout), repeated=True)]
     with anonpass.Server(folder, **CPU) as server:
         assert login(server, first, request=b"id") == given
         assert reasons(login(server, second, request=b"id") + login(server, first, request=b"other")) == ["spent"] * 2
@@ -232,18 +237,32 @@ def test_the_policy_bounds_the_span(world, folder):
         assert reasons(login(server, world.bob.login(EPOCH, bytes(513)), bind=bytes(513))) == ["malformed"]
 
 
-def test_the_clock_can_give_the_epoch_but_not_turn_it_back(folder):
-    with anonpass.Server(folder, epoch_seconds=1, **CPU) as server:
-        now = server.epoch
-        assert now > 1_700_000_000
+def test_a_retry_is_marked_as_repeated(world, server):
+    message = world.alice.login(EPOCH, BIND)
+    first, again = login(server, message, message, request=b"id")
+    assert (first.repeated, again) == (False, replace(first, repeated=True))
+
+
+def test_the_clock_can_give_the_epochs_at_one_pace(world, folder, gateway, tmp_path):
+    with pytest.raises(proofmill.InputError, match="ahead of the clock"):
+        anonpass.Server(folder, epoch_seconds=2**31)
+    gateway.close()
+    seconds = 10**8
+    epoch = int(time.time()) // seconds
+    with (
+        anonpass.Server(folder, epoch_seconds=seconds, **CPU) as server,
+        anonpass.Gateway(world.key, tmp_path / "gateway", epoch_seconds=seconds) as gateway,
+    ):
+        assert all(gateway.admit([ticket(server, world.alice.login(epoch, BIND))], [BIND]))
         with pytest.raises(proofmill.UsageError, match="the clock ends"):
-            server.end_epoch(now)
-    with anonpass.Server(folder, epoch_seconds=1000, **CPU) as server:
-        assert server.epoch >= now
+            server.end_epoch(epoch)
+    for other in None, 2 * seconds:
+        with pytest.raises(proofmill.InputError, match=f"its epoch_seconds is {seconds}"):
+            anonpass.Server(folder, epoch_seconds=other)
 
 
-@pytest.mark.parametrize("crowd", [0, 994])
-def test_false_registrations_are_refused(world, server, crowd):
+@pytest.mark.parametrize(("crowd", "exact"), [(0, False), (4, True), (994, False)])
+def test_false_registrations_are_refused(world, folder, crowd, exact):
     member, honest = forge.Member.new(world.service, 3), world.bob.registration("account 2")
     cheats = [
         ("mallory", member.registration("another"), "proof"),
@@ -254,13 +273,15 @@ def test_false_registrations_are_refused(world, server, crowd):
         ("", member.registration(""), "malformed"),
     ]
     accounts, messages, expected = zip(*[("account 2", honest, None)] * crowd + cheats, strict=True)
-    assert reasons(server.register(accounts, messages)) == list(expected)
-    assert all(server.register(["mallory"], [member.registration("mallory")]))
+    with anonpass.Server(folder, exact=exact, **CPU) as server:
+        assert reasons(server.register(accounts, messages)) == list(expected)
+        assert server.register(["mallory"], [member.registration("mallory")]).repeated.to_list() == [False]
 
 
 def test_an_account_gets_one_credential_and_may_ask_again(world, server):
     again, other = server.register(["account 1"] * 2, [m.registration("account 1") for m in (world.alice, world.bob)])
     assert (forge.points(again.reply), other.reason) == (list(world.alice.signature[:4]), "registered")
+    assert again.repeated
     members = [forge.Member.new(world.service, seed) for seed in range(10, 20)]
     answers = server.register([str(m.d) for m in members], [m.registration(str(m.d)) for m in members])
     assert all(login(server, *(m.finish(a.reply).login(EPOCH, BIND) for m, a in zip(members, answers, strict=True))))
@@ -326,7 +347,7 @@ def test_a_bad_public_key_is_refused(world, tmp_path, start, point, message):
 def test_a_proof_is_for_one_service(world, tmp_path):
     (path := tmp_path / "key").write_bytes(b"\xef\xbb\xbf" + world.key.read_bytes().replace(b"\n", b"\r\n").strip())
     assert anonpass.fingerprint(path) == world.service.digest.hex()
-    path.write_text(world.key.read_text().replace("a service", "another"))
+    path.write_text(world.key.read_text().replace("test service", "another"))
     assert anonpass.Verifier(path, **CPU).check(*zip(world.crowd[0]), epoch=EPOCH).to_list() == ["proof"]
 
 
@@ -335,6 +356,7 @@ def test_a_gateway_admits_a_ticket_once_and_in_time(world, server, gateway, tmp_
     assert world.service.signed(short, BIND)
     flipped = [long[:at] + bytes([long[at] ^ 1]) + long[at + 1 :] for at in (0, 8, 9, 30, 80, 169)]
     assert reasons(gateway.admit([*flipped, long[1:], None], [BIND] * 8)) == ["signature"] * 6 + ["malformed"] * 2
+    assert reasons(gateway.admit([b"\1" + long[10:], long], [BIND, bytes(513)])) == ["malformed"] * 2
     assert gateway.admit([long, long, long], [b"a thief's", BIND, BIND]) == [
         anonpass.Admission("signature", None, None, None),
         anonpass.Admission(None, EPOCH + 1, bytes(world.bob.token(EPOCH + 1)), None),
@@ -344,7 +366,10 @@ def test_a_gateway_admits_a_ticket_once_and_in_time(world, server, gateway, tmp_
     gateway.close()
     with anonpass.Gateway(world.key, tmp_path / "gateway") as restarted:
         assert reasons(restarted.admit([short, long], [BIND] * 2)) == ["expired", "reused"]
-    with anonpass.Gateway(world.key, tmp_path / "behind") as behind:
+    for name, create, message in ("gateway", True, "already exists"), ("lost", False, "missing"):
+        with pytest.raises(proofmill.InputError, match=message):
+            anonpass.Gateway(world.key, tmp_path / name, create=create)
+    with anonpass.Gateway(world.key, tmp_path / "behind", create=True) as behind:
         assert reasons(behind.admit([short], [BIND])) == ["early"]
 
 
@@ -359,8 +384,16 @@ def test_a_reup_gives_no_second_seat_at_the_gateway(world, server, gateway):
         EPOCH + 1,
         "early",
     )
+    # Whoever shares Alice's binding could have shown that ticket, so it opens nothing.
+    assert (alice.opens, longer.opens) == (True, False)
     gateway.end_epoch(EPOCH)
-    assert reasons(gateway.admit([lent, own], [b"a friend's", BIND])) == [None, "reused"]
+    friend, again = gateway.admit([lent, own], [b"a friend's", BIND])
+    assert (friend.opens, friend.extends, again.reason) == (True, None, "reused")
+
+
+def test_an_empty_binding_extends_no_session(world, server, gateway):
+    tickets = [ticket(server, make(EPOCH, b""), b"") for make in (world.alice.login, world.alice.reup)]
+    assert reasons(gateway.admit(tickets, [b""] * 2)) == [None, "early"]
 
 
 def test_secrets_and_state_are_private_and_have_one_owner(world, folder, server, client, gateway, tmp_path):
@@ -438,7 +471,12 @@ def test_the_test_vectors_and_the_files_of_version_1(stored):
             client.login(epoch - 1, BIND)
     with anonpass.Gateway(key, stored / "gateway.sqlite") as gateway:
         assert reasons(gateway.admit([raw["login_ticket"], raw["reup_ticket"]], [bind] * 2)) == ["reused", None]
-    assert proofmill.verify(stored / "record").counts == {"logins": 1, "reups": 1, "requests": 2}
+    assert proofmill.verify(stored / "record").counts == {"logins": 1, "reups": 1, "requests": 2, "max_epochs": 8}
+
+
+def test_only_a_test_key_makes_samples(stored):
+    with pytest.raises(proofmill.UsageError, match="must start with test"):
+        anonpass.sample_logins(stored / "service", 1)
 
 
 def test_columns_must_fit(world, server):

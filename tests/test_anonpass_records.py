@@ -63,6 +63,11 @@ def _rewrite(path, change):
         stream.write_table(table, max_chunksize=5)
 
 
+def _long_schema(record):
+    schema = pa.schema([("x" * 300_000, pa.binary())])
+    pa.ipc.new_stream(str(record / FIRST), schema).close()
+
+
 def _manifest(**changes):
     return lambda record: edit_json(record / "anonpass.json", lambda manifest: manifest.update(changes))
 
@@ -84,6 +89,7 @@ DAMAGE = {
         record / FIRST, lambda t: pa.table(dict.fromkeys(t.column_names[1:], [b""] * 65537) | {"sender": [""] * 65537})
     ),
     FIRST: lambda record: (record / FIRST).write_bytes((record / FIRST).read_bytes()[:-100]),
+    "Apparent size too large": _long_schema,
     "has version 2": _manifest(version=2),
     "368 bytes": _manifest(key="00"),
     "second record": lambda record: shutil.copytree(record, record / "inner"),

@@ -49,7 +49,8 @@ def test_of_two_logins_with_one_token_exactly_one_succeeds(batch_rows, tmp_path)
     with Service(folder) as service, ThreadPoolExecutor(2 * SUBSCRIBERS) as pool:
         # In the other order, so that a forgotten token would go to the other login.
         after = list(pool.map(lambda login: service.ask("pass", "login", **login), logins[::-1]))[::-1]
-        assert all(first in (None, again) for first, again in zip(before, after, strict=True))
+        for first, again in zip(before, after, strict=True):
+            assert first is None or again == first | {"repeated": first["accepted"]}
         for pair in zip(after[::2], after[1::2], strict=True):
             assert {answer["reason"][0] for answer in pair} == {None, "spent"}
         anonymous = [service.ask("pass", "login", **login | {"request": [None]})["reason"] for login in logins]

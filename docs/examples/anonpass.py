@@ -7,7 +7,7 @@ from proofmill import anonpass
 
 public_key = anonpass.create("service", "example-tv")
 
-with anonpass.Server("service") as server, anonpass.Gateway(public_key, "gateway.sqlite") as gateway:
+with anonpass.Server("service") as server, anonpass.Gateway(public_key, "gateway.sqlite", create=True) as gateway:
     # Alice pays, and the server signs a secret that it does not see.
     alice = anonpass.Client("alice.credential", public_key=public_key)
     [answer] = server.register(["alice"], [alice.registration("alice")])
@@ -23,7 +23,10 @@ with anonpass.Server("service") as server, anonpass.Gateway(public_key, "gateway
             print(f"epoch {server.epoch}: {name} is refused ({answer.reason})")
             return
         [admission] = gateway.admit([answer.reply], [bind])
-        print(f"epoch {server.epoch}: {name} watches until epoch {admission.last_epoch} ends")
+        assert admission
+        # Only an admission that opens a session lets anyone in. A re-up just prolongs the one that is running.
+        what = f"{name} is let in" if admission.opens else "the running session is prolonged"
+        print(f"epoch {server.epoch}: {what} until epoch {admission.last_epoch} ends")
 
     # A binding stands for a connection. In earnest it is a fresh public key, or a TLS exporter value.
     hers, his = os.urandom(32), os.urandom(32)

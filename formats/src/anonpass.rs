@@ -6,13 +6,13 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
 use arrow_buffer::Buffer;
-use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{DataType, Field};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::ipc_index::stream_decoder;
 use crate::json::{self, Flaw, Json, Read};
 use crate::mix::Hex;
 use crate::record_table::{RecordWriter, decoding};
@@ -131,7 +131,7 @@ pub struct Requests(Vec<(StringArray, BinaryArray, BinaryArray)>);
 
 impl Requests {
     pub fn decode(bytes: &[u8]) -> Read<Self> {
-        let (mut buffer, mut decoder, mut batches) = (Buffer::from(bytes), StreamDecoder::new(), Vec::new());
+        let (mut buffer, mut decoder, mut batches) = (Buffer::from(bytes), stream_decoder(bytes)?, Vec::new());
         let mut rows = 0;
         while let Some(batch) = decoding(|| decoder.decode(&mut buffer))? {
             let binary = |name| batch.column_by_name(name)?.as_binary_opt().cloned();

@@ -4,7 +4,7 @@ from support import blamed, report_of, substance
 
 
 def test_a_token_spent_in_two_shards_is_found(cluster, tmp_path):
-    key = anonpass.create(tmp_path / "service", "a service")
+    key = anonpass.create(tmp_path / "service", "test")
     samples = anonpass.sample_logins(tmp_path / "service", 4, faults=1)
     batches = [
         (0, [f"{name} {row}" for row in range(4)], samples.messages, samples.binds) for name in ("early", "late")

@@ -169,6 +169,10 @@ class Member:
         return self._message(header(REUP, epoch, len(tokens)), named, bind, (k,), None)
 
 
+# The first and last bytes of strings that a careless decoder takes for the identity.
+SPELLINGS = [(0xE0, 0), (0xC0, 1), (0x40, 0), (0, 0), (0x80, 1)]
+
+
 def _until(make, is_good):
     return next(filter(is_good, iter(make, None)))
 
@@ -177,10 +181,10 @@ def _plus(**offsets):
     return lambda named: {name: named[name] + offset for name, offset in offsets.items()}
 
 
-def _plus_p(message, start):
-    """The same point with x + p for x, or None if that does not fit."""
-    number = int.from_bytes(message[start : start + 48], "big")
-    return (number + int(P)).to_bytes(48, "big") if number % 2**381 + P < 2**381 else None
+def _plus_p(point):
+    """The same point with x + p for x, which must fit."""
+    assert point.x + P < 2**381
+    return (int.from_bytes(bytes(point), "big") + int(P)).to_bytes(48, "big")
 
 
 def cheats(honest, epoch, bind):
@@ -203,7 +207,8 @@ def cheats(honest, epoch, bind):
         return (int.from_bytes(message[-64:-32], "big") + challenge * epoch) * token == commitment + challenge * G
 
     plain, second_seat = login(), _until(lambda: login(edit=_plus(T0=ORDER_3)), passes_bare_equation)
-    wide = _until(login, lambda message: _plus_p(message, 10))[:-64]
+    scale = _until(honest.fresh, lambda scale: (scale * a).x + P < 2**381)
+    late = next(i for i in range(8) if honest.token(epoch + i).x + P < 2**381)
     other_w = pow(honest.r, -1, Q) * (d - other.d * b)
     beyond_q = [
         plain[:at] + (int.from_bytes(plain[at:][:32], "big") + Q).to_bytes(32, "big") + plain[at + 32 :]
@@ -232,9 +237,13 @@ def cheats(honest, epoch, bind):
         "other points outside G1": ("group", [login(edit=_plus(**{name: ORDER_3})) for name in [*"ABWCDR", "R0"]]),
         "points outside G1 that cancel": ("group", [login(edit=_plus(A=ORDER_3, D=-ORDER_3))]),
         "points that do not decode": ("group", [
-            wide[:10] + _plus_p(wide, 10) + wide[58:] + plain[-64:],
+            login(edit=lambda named: {"A": _plus_p(named["A"])}, nonces=(scale, 1, 2)),
+            login(edit=lambda named: {f"T{late}": _plus_p(named[f"T{late}"])}, span=late + 1),
             login(edit=lambda named: {"T0": bytes([bytes(named["T0"])[0] & 0x7F]) + bytes(named["T0"])[1:]}),
-            login(edit=lambda _: {name: b"\x80" + bytes(46) + b"\1" for name in "ABWCD"}),
+        ]),
+        "other spellings of the identity": ("group", [
+            replace(other, signature=[O] * 5).login(*here, edit=lambda _, x=spelling: dict.fromkeys("ABWCD", x))
+            for spelling in (bytes([first]) + bytes(46) + bytes([last]) for first, last in SPELLINGS)
         ]),
         "a re-up to another secret": ("proof", [honest.reup(*here, tokens=[t_0, other_1])]),
         "a re-up to another epoch": ("proof", [honest.reup(*here, tokens=[t_0, t_2])]),

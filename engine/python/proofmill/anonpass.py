@@ -80,6 +80,8 @@ class Answer:
     reason: Reason | None
     reply: bytes | None
     """A registration's signature, or a ticket."""
+    repeated: bool
+    """This was a retry, and the reply was given before. It is no second seat, and does not belong in a `record`."""
 
     def __bool__(self) -> bool:
         return self.reason is None
@@ -87,16 +89,17 @@ class Answer:
 
 @dataclass(frozen=True)
 class Answers:
-    """An `Answer` for each row, as two Arrow columns."""
+    """An `Answer` for each row, as Arrow columns."""
 
     reasons: Array
     replies: Array
+    repeated: Array
 
     def __len__(self) -> int:
         return len(self.reasons)
 
     def __iter__(self) -> Iterator[Answer]:
-        return map(Answer, self.reasons.to_list(), self.replies.to_list())
+        return map(Answer, self.reasons.to_list(), self.replies.to_list(), self.repeated.to_list())
 
     def __bool__(self) -> bool:
         raise TypeError("answers have no truth value: use all(answers)")
@@ -104,14 +107,19 @@ class Answers:
 
 @dataclass(frozen=True)
 class Admission:
-    """It is true if the ticket was admitted. The access then lasts from now until `last_epoch` ends."""
+    """It is true if the ticket was admitted. Its session then lasts until `last_epoch` ends."""
 
     reason: Reason | None
     last_epoch: int | None
     token: bytes | None
     """Names the session."""
     extends: bytes | None
-    """For a re-up, the `token` of the session that it prolongs."""
+    """The `token` of a running session, if the ticket only prolongs that."""
+
+    @property
+    def opens(self) -> bool:
+        """Whether to let the presenter in. One that `extends` a session lets nobody in: its seat is taken."""
+        return self.reason is None and self.extends is None
 
     def __bool__(self) -> bool:
         return self.reason is None
@@ -196,13 +204,18 @@ class Verifier:
 
 
 class Gateway(_Keeper):
-    """Admits each ticket once, and remembers that in the database `state`. Its epoch must follow the server's."""
+    """Admits each ticket once, and remembers that in the database `state`. Its epoch must follow the server's.
+
+    `create` makes that database, the first time. Otherwise it must exist: a new one would admit live tickets again.
+    """
 
     _inner: _native.PassGateway
 
-    def __init__(self, public_key: StrPath, state: StrPath, *, epoch_seconds: int | None = None) -> None:
-        seconds = None if epoch_seconds is None else _in_range("epoch_seconds", epoch_seconds, 1, 64)
-        self._inner = _native.PassGateway(public_key, state, seconds)
+    def __init__(
+        self, public_key: StrPath, state: StrPath, *, create: bool = False, epoch_seconds: int | None = None
+    ) -> None:
+        seconds = None if epoch_seconds is None else _in_range("epoch_seconds", epoch_seconds, 1, 32)
+        self._inner = _native.PassGateway(public_key, state, create, seconds)
 
     def admit(self, tickets: Column, binds: Column) -> list[Admission]:
         """A binding is that of whatever presents the ticket, as the gateway itself has established it."""
@@ -227,9 +240,10 @@ class Client:
         self._inner.finish(reply)
 
     def login(self, epoch: int, bind: bytes, *, epochs: int = 1) -> bytes:
-        """A message that nothing links to any other. It refuses an `epoch` below one that it has been given before.
+        """A message that is linked only to those that cover one of its epochs, since they show the same token.
 
-        `bind` names what will carry the access, such as a fresh public key. It must be fresh, or it links the logins.
+        It refuses an `epoch` below one that it has been given before. `bind` names what will carry the access, such as
+        a public key. It must be fresh, or it links the logins.
         """
         return self._inner.prove(False, _epoch(epoch), _in_range("epochs", epochs, 1, 8), bind)
 
@@ -248,8 +262,9 @@ def record(
 ) -> None:
     """Write what a server accepted as a record for `proofmill.verify`: a new folder, archive or table.
 
-    A batch is the server's epoch, and then senders, messages and bindings in the order of arrival. A sender is any name
-    by which a report should point at a row. `resumed` says that the server had admitted someone before the first batch.
+    A batch is the server's epoch, and then senders, messages and bindings in the order of arrival, without the rows
+    that were refused or `repeated`. A sender is any name by which a report should point at a row. `resumed` says that
+    the server had admitted someone before the first batch.
     """
     recorder = _native.PassRecorder(out, public_key, _in_range("max_epochs", max_epochs, 1, 8), resumed)
     try:
@@ -279,6 +294,9 @@ def sample_logins(
     threads: int | None = None,
     devices: Sequence[int] = (),
 ) -> Samples:
-    """Logins of as many credentials, for a load test. Only for a test key: it is used in variable time."""
+    """Logins of as many credentials, for a load test.
+
+    The secret key is used in variable time, so the service's name must start with `test` or `bench`.
+    """
     samples = json.dumps({"count": count, "epoch": epoch, "faults": faults, "forge": forge})
     return Samples(*_native.anonpass_samples(folder, samples, _machine(backend, threads, devices)))

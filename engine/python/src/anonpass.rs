@@ -1,10 +1,10 @@
 //! Anon-Pass's parties. `_native.pyi` describes them.
 
-use std::num::NonZeroU64;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_array::{Array as _, LargeBinaryArray, LargeStringArray};
+use arrow_array::{Array as _, BooleanArray, LargeBinaryArray, LargeStringArray};
 use proofmill_engine::anonpass::{self, Answer, Client, Gateway, Login, PublicKey, Recorder, Refusal, Request, Server};
 use proofmill_engine::columns::Input;
 use proofmill_engine::job::Session;
@@ -52,9 +52,15 @@ fn reasons(refusals: impl Iterator<Item = Option<Refusal>>) -> Array {
     Array(Arc::new(LargeStringArray::from_iter(refusals.map(|refusal| refusal.map(Refusal::code)))))
 }
 
-fn answers(answers: Vec<Answer>) -> (Array, Array) {
-    let replies = LargeBinaryArray::from_iter(answers.iter().map(|answer| answer.as_ref().ok()));
-    (reasons(answers.into_iter().map(Answer::err)), Array(Arc::new(replies)))
+/// Reasons, replies, and whether each is repeated.
+type Answers = (Array, Array, Array);
+
+fn answers(answers: Vec<Answer>) -> Answers {
+    let replies = answers.iter().map(|answer| answer.as_ref().ok());
+    let repeated =
+        BooleanArray::from(Vec::from_iter(replies.clone().map(|reply| reply.is_some_and(|reply| reply.repeated))));
+    let replies = LargeBinaryArray::from_iter(replies.map(|reply| Some(&reply?.bytes)));
+    (reasons(answers.into_iter().map(Answer::err)), Array(Arc::new(replies)), Array(Arc::new(repeated)))
 }
 
 /// Something that holds a file until it is closed.
@@ -154,7 +160,7 @@ impl PassServer {
         self.call(py, |server, _| server.end_epoch(epoch))
     }
 
-    fn register(&self, py: Python, accounts: Bound<PyAny>, messages: Bound<PyAny>) -> PyResult<(Array, Array)> {
+    fn register(&self, py: Python, accounts: Bound<PyAny>, messages: Bound<PyAny>) -> PyResult<Answers> {
         let (accounts, messages) = (column(&accounts, "accounts")?, column(&messages, "messages")?);
         self.call(py, |server, session| server.register(session, &pairs(&messages, &accounts)?).map(answers))
     }
@@ -165,7 +171,7 @@ impl PassServer {
         messages: Bound<PyAny>,
         binds: Bound<PyAny>,
         requests: Option<Bound<PyAny>>,
-    ) -> PyResult<(Array, Array)> {
+    ) -> PyResult<Answers> {
         let (messages, binds) = (column(&messages, "messages")?, column(&binds, "binds")?);
         let requests = requests.map(|requests| column(&requests, "requests")).transpose()?;
         self.call(py, |server, session| {
@@ -194,8 +200,14 @@ pub struct PassGateway(Closable<Gateway>);
 #[pymethods]
 impl PassGateway {
     #[new]
-    fn new(py: Python, key: PathBuf, state: PathBuf, epoch_seconds: Option<NonZeroU64>) -> PyResult<Self> {
-        py.detach(|| Gateway::open(PublicKey::read(&key)?, &state, epoch_seconds))
+    fn new(
+        py: Python,
+        key: PathBuf,
+        state: PathBuf,
+        create: bool,
+        epoch_seconds: Option<NonZeroU32>,
+    ) -> PyResult<Self> {
+        py.detach(|| Gateway::open(PublicKey::read(&key)?, &state, create, epoch_seconds))
             .map(Closable::new)
             .map(Self)
             .map_err(raise)

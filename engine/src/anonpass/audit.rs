@@ -196,6 +196,7 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     let identity = format!("{} ({})", key.service(), const_hex::encode(key.digest()));
     let mut audit = Audit::new(super::FORMAT, identity, CATALOGUE.to_vec(), session)?;
     audit.limits = LIMITS.to_vec();
+    audit.counts.insert("max_epochs", manifest.max_epochs.into());
     if manifest.resumed {
         audit.limits.push("That no token was spent before the record begins, which is after the server's start.");
     }

@@ -23,7 +23,7 @@ use super::PublicKey;
 use super::alone::two_weights;
 use super::message::{Base, Claim, SIGNATURE_POINTS};
 use super::search::{Counted, Residue};
-use crate::Result;
+use crate::{Error, Result};
 
 /// The sources of every call: the messages' points, and the rows below.
 const POINTS: usize = 0;
@@ -51,24 +51,39 @@ pub struct Batch<'a> {
     pub key: &'a PublicKey,
     pub claims: &'a [&'a Claim<'a>],
     columns: [Column; 2],
-    /// Where each row's points start, and where the last one's end.
+    /// Where each row's points start.
     starts: Vec<usize>,
 }
 
 /// A base and its scalar.
 pub type Term = (Row, [u64; 4]);
 
+fn wrong(fault: &str) -> Error {
+    KernelError::WrongAnswer(fault.to_owned()).into()
+}
+
 impl<'a> Batch<'a> {
     /// Also returns the rows whose points are all on the curve.
     pub fn load(kernels: &'a Kernels, key: &'a PublicKey, claims: &'a [&'a Claim]) -> Result<(Self, Vec<usize>)> {
-        let (mut starts, mut points) = (vec![0], Vec::with_capacity(8 * claims.len()));
-        for claim in claims {
-            points.extend_from_slice(claim.message.points);
+        // What does not decode becomes the identity, so a device that lost the marks would let A = O through. Bytes
+        // that it must refuse go in front of a secret row.
+        let (mut starts, mut points) = (Vec::with_capacity(claims.len()), Vec::with_capacity(8 * claims.len() + 1));
+        let (before, mut planted) = (secret_numbers(1)?[0] as usize % claims.len().max(1), None);
+        for (row, claim) in claims.iter().enumerate() {
+            if row == before {
+                planted = Some(points.len());
+                points.push(kernels.group().non_element().try_into().expect("it has a point's length"));
+            }
             starts.push(points.len());
+            points.extend_from_slice(claim.message.points);
         }
         let (points, decodes) = kernels.decode(points.as_flattened())?;
+        if planted.is_some_and(|planted| decodes[planted]) {
+            return Err(wrong("a planted row was decoded wrongly"));
+        }
         let known = kernels.decode_known([G1::generator().encode(), key.z_1().encode()].as_flattened())?;
-        let rows = (0..claims.len()).filter(|&row| !decodes[starts[row]..starts[row + 1]].contains(&false)).collect();
+        let decode = |&row: &usize| !decodes[starts[row]..][..claims[row].message.points.len()].contains(&false);
+        let rows = (0..claims.len()).filter(decode).collect();
         Ok((Self { kernels, key, claims, columns: [points, known], starts }, rows))
     }
 
@@ -120,7 +135,7 @@ impl<'a> Batch<'a> {
     /// The planes are sums of members.
     pub fn join(&self, planes: &[&Column]) -> Result<G1> {
         let value = self.kernels.encode(&self.kernels.join_planes(planes)?)?;
-        Ok(G1::decode(&value).ok_or_else(|| KernelError::WrongAnswer("a sum of members is no member".to_owned()))?)
+        G1::decode(&value).ok_or_else(|| wrong("a sum of members is no member"))
     }
 
     /// The checks that these rows fail together. Unless all their points are members, the other two mean nothing.
@@ -154,12 +169,12 @@ impl<'a> Batch<'a> {
 
         let right_sides =
             self.power_planes(self.right_sides(&Vec::from_iter(rows.iter().map(|&row| (row, 1))), &weights))?;
-        let sum = |set: usize| match set {
-            COMMITMENTS => self.join(&[&sets[set], &right_sides]),
-            _ => self.join(&[&sets[set]]),
+        let sum = |set: usize| {
+            let sum =
+                if set == COMMITMENTS { self.join(&[&sets[set], &right_sides]) } else { self.join(&[&sets[set]]) }?;
+            if sum.is_clean() { Err(wrong("a planted term was lost")) } else { Ok(sum.over(unplant)) }
         };
-        let sums: Vec<G1> =
-            (COMMITMENTS..count).into_par_iter().map(|set| Ok(sum(set)?.over(unplant))).collect::<Result<_>>()?;
+        let sums: Vec<G1> = (COMMITMENTS..count).into_par_iter().map(sum).collect::<Result<_>>()?;
         let is_signed =
             logins.is_empty() || self.key.residue(std::array::from_fn(|k| sums[1 + k]), two_weights()?).is_clean();
         let checks = [(sums[0].is_clean(), Check::Proofs), (is_signed, Check::Signatures)];

@@ -21,13 +21,13 @@ const BUCKET_POINTS: usize = 32;
 /// The bits of a login's weight in the search for false signatures, and of γ and δ.
 const SEARCH_BITS: (u32, u32) = (12, 32);
 
-/// The rows that are proven right. The others may be right or wrong.
-pub fn cleared(kernels: &Kernels, key: &PublicKey, claims: &[&Claim]) -> Result<Vec<usize>> {
+/// The rows that are proven right. The others may be right or wrong. Nothing, if the searches gave up.
+pub fn cleared(kernels: &Kernels, key: &PublicKey, claims: &[&Claim]) -> Result<Option<Vec<usize>>> {
     let (batch, mut rows) = Batch::load(kernels, key, claims)?;
     for searches in 0..=SEARCHES {
         let failures = if rows.is_empty() { Vec::new() } else { batch.failures(&rows)? };
         if failures.is_empty() {
-            return Ok(rows);
+            return Ok(Some(rows));
         }
         for check in failures.into_iter().filter(|_| searches < SEARCHES) {
             let suspects = HashSet::<usize>::from_iter(match check {
@@ -38,7 +38,7 @@ pub fn cleared(kernels: &Kernels, key: &PublicKey, claims: &[&Claim]) -> Result<
             rows.retain(|row| !suspects.contains(row));
         }
     }
-    Ok(Vec::new())
+    Ok(None)
 }
 
 /// Tests the sums of random buckets, and then each point of those that fail.

@@ -111,7 +111,10 @@ impl Client {
     pub fn create(path: &Path, key: PublicKey) -> Result<Self> {
         let credential = Credential { d: random(), r: random(), epoch: 0, reply: [0; REPLY_BYTES], key };
         credential.write(DraftFile::private(path)?, path)?;
-        Self::open(path)
+        // An account gets one credential, so d must be on disk before M leaves.
+        let client = Self::open(path)?;
+        client.folder()?.sync_all().map_err(|error| client.failed(error))?;
+        Ok(client)
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -167,10 +170,17 @@ impl Client {
         })
     }
 
+    fn failed(&self, error: std::io::Error) -> Error {
+        FileError::io(self.path.display(), error).into()
+    }
+
+    fn folder(&self) -> Result<File> {
+        File::open(self.path.with_file_name("")).map_err(|error| self.failed(error))
+    }
+
     /// What `change` makes of the credential is on disk when this returns. Processes take turns.
     fn update<T>(&self, change: impl FnOnce(&mut Credential) -> Result<T>) -> Result<T> {
-        let failed = |error| FileError::io(self.path.display(), error);
-        let folder = File::open(self.path.with_file_name("")).map_err(failed)?;
+        let (folder, failed) = (self.folder()?, |error| self.failed(error));
         folder.lock().map_err(failed)?;
         let mut credential = Credential::read(&self.path)?;
         let before = (credential.epoch, credential.reply);

@@ -28,10 +28,13 @@ fn binary(rows: &RecordBatch, column: usize) -> impl Iterator<Item = &[u8]> {
 
 fn to_batch(answers: &[Answer]) -> Result<RecordBatch> {
     let reasons = answers.iter().map(|answer| answer.as_ref().err().map(|refusal| refusal.code()));
-    let columns: [(_, ArrayRef, _); 3] = [
+    let replies = answers.iter().map(|answer| answer.as_ref().ok());
+    let repeated = Vec::from_iter(replies.clone().map(|reply| reply.is_some_and(|reply| reply.repeated)));
+    let columns: [(_, ArrayRef, _); 4] = [
         ("accepted", Arc::new(BooleanArray::from(Vec::from_iter(answers.iter().map(Answer::is_ok)))), false),
         ("reason", Arc::new(StringArray::from_iter(reasons)), true),
-        ("reply", Arc::new(BinaryArray::from_iter(answers.iter().map(|answer| answer.as_ref().ok()))), true),
+        ("reply", Arc::new(BinaryArray::from_iter(replies.map(|reply| Some(&reply?.bytes)))), true),
+        ("repeated", Arc::new(BooleanArray::from(repeated)), false),
     ];
     RecordBatch::try_from_iter_with_nullable(columns).map_err(|error| Error::Internal(error.to_string()))
 }

@@ -1,6 +1,6 @@
 //! The gateway, which admits each ticket once. It has only the public key.
 
-use std::num::NonZeroU64;
+use std::num::NonZeroU32;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -17,7 +17,7 @@ pub struct Admission {
     pub last_epoch: u64,
     /// The token of the last epoch, which names the session.
     pub token: Point,
-    /// For a re-up, the token of the session that it extends.
+    /// The token of a running session, if this only prolongs that. It then lets nobody in.
     pub extends: Option<Point>,
 }
 
@@ -27,9 +27,9 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Makes the database at `state` if there is none.
-    pub fn open(key: PublicKey, state: &Path, epoch_seconds: Option<NonZeroU64>) -> Result<Self> {
-        Ok(Self { ledger: Ledger::open(state, &GATEWAY, &key, epoch_seconds)?, key })
+    /// The database at `state` must exist, or with `create` must not.
+    pub fn open(key: PublicKey, state: &Path, create: bool, epoch_seconds: Option<NonZeroU32>) -> Result<Self> {
+        Ok(Self { ledger: Ledger::open((state, create), &GATEWAY, &key, epoch_seconds)?, key })
     }
 
     pub fn epoch(&mut self) -> Result<u64> {
@@ -47,7 +47,7 @@ impl Gateway {
         let tickets: Vec<_> = rows.par_iter().map(|(ticket, bind)| Ticket::open(&self.key, ticket, bind)).collect();
         self.ledger.change(|entries| {
             let answer = |(ticket, (_, bind)): (std::result::Result<Ticket, Refusal>, &(_, &[u8]))| {
-                entries.tag = Some(hash("binding", &[bind]));
+                entries.tag = (!bind.is_empty()).then(|| hash("binding", &[bind]));
                 ticket.map_or_else(|refusal| Ok(Err(refusal)), |ticket| admit(entries, now, ticket))
             };
             tickets.into_iter().zip(rows).map(answer).collect()
@@ -58,14 +58,15 @@ impl Gateway {
 /// A server gives out a last token once, so that names the ticket.
 fn admit(entries: &mut Entries, now: u64, ticket: Ticket) -> Result<std::result::Result<Admission, Refusal>> {
     let Ticket { header, first, last } = ticket;
-    let (last_epoch, extends) = (header.last_epoch(), (header.kind == Kind::Reup).then_some(first));
+    let (last_epoch, extends) =
+        (header.last_epoch(), (header.kind == Kind::Reup && header.epoch == now).then_some(first));
     if last_epoch < now {
         return Ok(Err(Refusal::Expired));
     } else if entries.has(last_epoch, &last)? {
         return Ok(Err(Refusal::Reused));
     }
     // The seat of a re-up's first epoch is taken, so in that epoch it only extends the session that has the seat.
-    if header.epoch > now || extends.is_some() && header.epoch == now && !entries.has_tagged(now, &first)? {
+    if header.epoch > now || extends.is_some() && !entries.has_tagged(now, &first)? {
         return Ok(Err(Refusal::Early));
     }
     entries.add(last_epoch, &last)?;

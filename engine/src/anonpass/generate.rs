@@ -118,7 +118,13 @@ pub fn sample_logins(
     monitor: &Monitor,
 ) -> Result<(Vec<Sample>, Vec<usize>)> {
     let (mut logins, mut rng) = (Vec::new(), ChaCha20Rng::from_rng(&mut rand::rng()));
-    let faulty = samples.make(&read_key(folder)?, (machine, monitor), &mut rng, &mut |_, block| {
+    let key = read_key(folder)?;
+    if !["test", "bench"].iter().any(|start| key.public.service().starts_with(start)) {
+        return Err(Error::Usage(
+            "this would expose the key, so the service's name must start with test or bench".to_owned(),
+        ));
+    }
+    let faulty = samples.make(&key, (machine, monitor), &mut rng, &mut |_, block| {
         logins.extend(block);
         Ok(())
     })?;

@@ -34,9 +34,8 @@ pub fn on_worker(
     let (places, candidates): (Vec<usize>, Vec<&Claim>) =
         claims.iter().enumerate().filter_map(|(place, claim)| Some((place, claim.as_ref().ok()?))).unzip();
     let (kernels, method, mut is_cleared) = (worker.kernels(&group())?, worker.method(), vec![false; claims.len()]);
-    if method == Method::Batched {
-        blame::cleared(&kernels, key, &candidates)?.into_iter().for_each(|row| is_cleared[places[row]] = true);
-    }
+    let cleared = if method == Method::Batched { blame::cleared(&kernels, key, &candidates)? } else { None };
+    cleared.iter().flatten().for_each(|&row| is_cleared[places[row]] = true);
     let refusal = |(claim, &is_cleared): (&std::result::Result<Claim, Refusal>, &bool)| match claim {
         Err(refusal) => Ok(Some(*refusal)),
         Ok(_) if is_cleared => Ok(None),
@@ -44,7 +43,7 @@ pub fn on_worker(
     };
     let refusals: Vec<_> = claims.par_iter().zip(&is_cleared).with_max_len(256).map(refusal).collect::<Result<_>>()?;
     let (failed, blamed) = (places.iter().any(|&at| !is_cleared[at]), places.iter().any(|&at| refusals[at].is_some()));
-    if method == Method::Batched && failed && !blamed {
+    if method == Method::Batched && (cleared.is_none() || failed && !blamed) {
         worker.warn_of_blameless_failure();
     }
     Ok(refusals)

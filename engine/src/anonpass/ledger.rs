@@ -1,6 +1,7 @@
 //! What a server or a gateway keeps on disk: its epoch, and the tokens of that epoch and later ones.
 
-use std::num::NonZeroU64;
+use std::fs;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -15,7 +16,7 @@ use crate::transcript::Hash;
 use crate::{Error, Result};
 
 const TABLES: &str = "
-    CREATE TABLE service (key BLOB NOT NULL, epoch INTEGER NOT NULL);
+    CREATE TABLE service (key BLOB NOT NULL, epoch INTEGER NOT NULL, epoch_seconds INTEGER);
     CREATE TABLE tokens (epoch INTEGER, token BLOB, tag BLOB, PRIMARY KEY (epoch, token)) WITHOUT ROWID;
     CREATE TABLE accounts (account BLOB PRIMARY KEY, commitment BLOB NOT NULL, signature BLOB NOT NULL) WITHOUT ROWID;";
 
@@ -25,29 +26,57 @@ pub const GATEWAY: Format = Format { name: "an Anon-Pass gateway's state", id: *
 pub struct Ledger {
     database: Connection,
     epoch: u64,
-    epoch_seconds: Option<NonZeroU64>,
+    epoch_seconds: Option<NonZeroU32>,
+}
+
+fn by_the_clock(epoch_seconds: NonZeroU32) -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() / u64::from(epoch_seconds.get())
 }
 
 impl Ledger {
-    pub fn open(path: &Path, format: &Format, key: &PublicKey, epoch_seconds: Option<NonZeroU64>) -> Result<Self> {
+    pub fn open(
+        (path, create): (&Path, bool),
+        format: &Format,
+        key: &PublicKey,
+        epoch_seconds: Option<NonZeroU32>,
+    ) -> Result<Self> {
+        let refused = |cause: &str| Err(FileError::refused(path.display(), cause).into());
+        // A new one in the place of a lost one would give every credential a second seat.
+        match (create, fs::metadata(path).is_ok_and(|file| file.len() > 0)) {
+            (true, true) => return refused("it already exists"),
+            (false, false) => return refused("the state is missing or empty"),
+            _ => {}
+        }
         let database = database::open(path, format)?;
         // Tokens are random, so a batch touches a page for nearly each. This keeps 32 MiB of them.
         database.execute_batch("PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 16384")?;
-        database.execute("INSERT INTO service SELECT ?, 0 WHERE NOT EXISTS (SELECT * FROM service)", [key.digest()])?;
-        let (owner, epoch): (Hash, i64) =
-            database.query_row("SELECT key, epoch FROM service", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        database.execute(
+            "INSERT INTO service SELECT ?, 0, NULL WHERE NOT EXISTS (SELECT * FROM service)",
+            [key.digest()],
+        )?;
+        let (owner, epoch, before): (Hash, i64, Option<u32>) =
+            database.query_row("SELECT key, epoch, epoch_seconds FROM service", [], |row| row.try_into())?;
+        let Ok(epoch) = u64::try_from(epoch) else { return refused("its epoch is negative") };
         if owner != *key.digest() {
-            return Err(FileError::refused(path.display(), "it belongs to another key").into());
+            return refused("it belongs to another key");
         }
-        let epoch = u64::try_from(epoch).map_err(|_| FileError::malformed(path.display(), "its epoch is negative"))?;
+        // Epochs never go back, so a slower clock would stop them, and no session would end.
+        match (before, epoch_seconds) {
+            (Some(before), _) if Some(before) != epoch_seconds.map(u32::from) => {
+                return refused(&format!("its epoch_seconds is {before}, which only a new key can change"));
+            }
+            (None, Some(seconds)) if epoch > by_the_clock(seconds) => {
+                return refused("its epoch is ahead of the clock");
+            }
+            (None, Some(seconds)) => _ = database.execute("UPDATE service SET epoch_seconds = ?", [seconds.get()])?,
+            _ => {}
+        }
         Ok(Self { database, epoch, epoch_seconds })
     }
 
     /// The current epoch. It never goes back, even if the clock does.
     pub fn epoch(&mut self) -> Result<u64> {
-        if let Some(seconds) = self.epoch_seconds {
-            self.begin(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() / seconds)?;
-        }
+        self.epoch_seconds.map_or(Ok(()), |seconds| self.begin(by_the_clock(seconds)))?;
         Ok(self.epoch)
     }
 

@@ -21,6 +21,8 @@ mod refusal;
 mod search;
 mod secret_file;
 mod server;
+#[cfg(test)]
+mod tests;
 mod ticket;
 mod tokens;
 
@@ -34,7 +36,7 @@ use proofmill_formats::anonpass::{is_part, root_of};
 use proofmill_kernels::{Curve, Group};
 pub use recorder::Recorder;
 pub use refusal::Refusal;
-pub use server::{Answer, Login, Server, Settings, create};
+pub use server::{Answer, Login, Reply, Server, Settings, create};
 
 use crate::job::Task;
 use crate::protocol::Protocol;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::Write;
-use std::num::NonZeroU64;
+use std::num::NonZeroU32;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -39,7 +39,7 @@ pub struct Settings {
     pub max_epochs: u8,
     /// With it, the epoch is Unix time divided by this. Without it, epochs end when the operator says so.
     #[serde(default)]
-    pub epoch_seconds: Option<NonZeroU64>,
+    pub epoch_seconds: Option<NonZeroU32>,
 }
 
 fn max_epochs() -> u8 {
@@ -55,8 +55,14 @@ pub struct Login<'a> {
     pub request: &'a [u8],
 }
 
-/// A signature or a ticket.
-pub type Answer = std::result::Result<Vec<u8>, Refusal>;
+pub struct Reply {
+    /// A signature or a ticket.
+    pub bytes: Vec<u8>,
+    /// It was given before, and this is a retry.
+    pub repeated: bool,
+}
+
+pub type Answer = std::result::Result<Reply, Refusal>;
 
 /// Writes a new service's keys and its empty state into a new or empty folder.
 pub fn create(folder: &Path, service: &str) -> Result<PublicKey> {
@@ -68,7 +74,7 @@ pub fn create(folder: &Path, service: &str) -> Result<PublicKey> {
     }
     let path = folder.join(SECRET_KEY);
     secret_file::write(DraftFile::private(&path)?, &path, "key", &[secret.expose()])?;
-    Ledger::open(&folder.join(STATE), &SERVER, &key, None)?;
+    Ledger::open((&folder.join(STATE), true), &SERVER, &key, None)?;
     // It comes last, so a folder that has it is whole.
     let mut public = DraftFile::new(&folder.join(PUBLIC_KEY))?;
     public.write_all(&to_json(&key)).map_err(failed)?;
@@ -99,12 +105,8 @@ impl Server {
         if *max_epochs == 0 {
             return Err(Error::Usage("max_epochs must be from 1 to 255".to_owned()));
         }
-        let (key, state) = (read_key(folder)?, folder.join(STATE));
-        // A new one would give every credential a second seat, and every account a second credential.
-        if !fs::metadata(&state).is_ok_and(|file| file.len() > 0) {
-            return Err(FileError::incomplete(state.display(), "the server's state is missing or empty").into());
-        }
-        let ledger = Ledger::open(&state, &SERVER, &key.public, *epoch_seconds)?;
+        let key = read_key(folder)?;
+        let ledger = Ledger::open((&folder.join(STATE), false), &SERVER, &key.public, *epoch_seconds)?;
         Ok(Self { key, ledger, max_epochs: *max_epochs, processor: Device::cpu(Isa::best(), Arc::default()) })
     }
 
@@ -134,7 +136,8 @@ impl Server {
                 Some(refusal) => Ok(Err(refusal)),
                 None => {
                     let (commitment, signature) = signed.next().expect("each valid row is signed");
-                    Ok(entries.enrol(account, commitment, &signature)?.ok_or(Refusal::Registered))
+                    let kept = entries.enrol(account, commitment, &signature)?.ok_or(Refusal::Registered);
+                    Ok(kept.map(|bytes| Reply { repeated: bytes != signature, bytes }))
                 }
             };
             rows.iter().zip(refusals).map(answer).collect()
@@ -159,14 +162,15 @@ impl Server {
                 // Only a retry has the tag of a request that was accepted.
                 Ok(match refusal {
                     Some(refusal) if !entries.has_tagged(message.header.last_epoch(), &ticket.last)? => Err(refusal),
-                    _ => Ok(ticket),
+                    _ => Ok((ticket, refusal.is_some())),
                 })
             };
             rows.iter().zip(refusals).zip(tags).map(settle).collect()
         })?;
         let key = &self.key;
-        Ok(session.install(|| {
-            tickets.into_par_iter().zip(rows).map(|(ticket, row)| Ok(ticket?.sign(key, row.bind))).collect()
-        }))
+        let sign = |(ticket, row): (std::result::Result<(Ticket, bool), Refusal>, &Login)| {
+            ticket.map(|(ticket, repeated)| Reply { bytes: ticket.sign(key, row.bind), repeated })
+        };
+        Ok(session.install(|| tickets.into_par_iter().zip(rows).map(sign).collect()))
     }
 }
