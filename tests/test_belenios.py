@@ -57,6 +57,16 @@ def test_the_summary_has_the_identity_and_the_names(honest):
         assert expected in done.stdout
 
 
+def test_names_come_from_the_fields_that_are_checked(tmp_path):
+    def disguise(election):
+        first, second, lists = election["questions"]
+        first = first | {"value": {"answers": ["Bo", "Ada"], "question": "Mayor"}}
+        return election | {"questions": [first, second, lists | {"value": lists["value"] | {"blank": True}}]}
+
+    done = run("verify", Election({"election/json": disguise}).write(tmp_path / "a.bel"))
+    assert ("3  Bo" in done.stdout, "1  Right / Ro" in done.stdout, done.stdout.count("(blank)")) == (True, True, 1)
+
+
 def test_a_revote_after_a_checkpoint_replaces_the_old_ballot(honest, tmp_path):
     election, record = honest
     options = {"checkpoint": tmp_path / "kept", "shard_bytes": 1, "verdicts": tmp_path / "verdicts.parquet"}
@@ -86,6 +96,10 @@ def test_a_cut_archive_is_never_accused(honest, tmp_path):
             if index < 8 or index > 20:
                 with pytest.raises(proofmill.InputError, match="incomplete copy"):
                     proofmill.verify(cut)
+        if index % 4 == 1:
+            cut.write_bytes(whole[:size].ljust(len(whole), b"\0"))
+            with pytest.raises(proofmill.InputError, match="incomplete copy"):
+                proofmill.verify(cut)
         cut.write_bytes(whole[:end])
         if index < 5:
             with pytest.raises(proofmill.InputError, match="incomplete copy"):

@@ -73,6 +73,7 @@ CASES = {
     "shuffle after the end": (MIX | {"events": after("mixed", "shuffle 3'")}, "archive.order", "event 9"),
     "malformed trustees": ({"trustees/text": replacing('"threshold":2', '"threshold":3')}, "setup.format", "trustees"),
     "malformed credentials": ({"credentials/text": replacing(",3", ",03")}, "setup.format", "credentials"),
+    "tiny credentials": ({"credentials/json": [""] * 50_000}, "setup.format", "credentials"),
     "key with torsion": ({"trustee 1/key": twisted}, "trustee.members", "trustee 1"),
     "signing key with torsion": ({"trustee 2/verification": twisted}, "trustee.members", "trustee 2"),
     "encryption key with torsion": ({"trustee 3/encryption": twisted}, "trustee.members", "trustee 3"),
@@ -186,6 +187,23 @@ def test_a_plaintext_with_more_than_its_answers_is_not_proven(tmp_path):
     assert report.verdict == "incomplete"
     assert [check.id for check in report.checks if check.status != "passed"] == ["result.plaintext"]
     assert "question 4 / ballot 1." in report.warnings[0]
+
+
+@pytest.mark.parametrize(("answers", "verdict"), [(16, "valid"), (17, "incomplete")])
+def test_many_shuffled_answers_leave_no_bits_to_show_a_forged_factor(answers, verdict, tmp_path):
+    question = {"type": "NonHomomorphic", "value": {"answers": ["A"] * answers, "question": "Rank"}}
+    counts = {"counts": lambda it: [*it[:3], [[0] * (answers - 2) + row for row in it[3]]]}
+    record = Election(MIX | counts | {"fourth": question, "shufflers": ()}).write(tmp_path / "a.bel")
+    assert proofmill.verify(record).verdict == verdict
+    assert proofmill.verify(record, allow_weak_group=True).verdict == "valid"
+
+
+def test_signatures_left_out_as_no_release_does_are_not_proven(tmp_path):
+    unsigned = {"trustees/json": lambda it: [it[0], ["Pedersen", it[1][1] | {"signatures": None}]]}
+    report = proofmill.verify(Election(unsigned).write(tmp_path / "a.bel"))
+    assert [(check.id, check.status) for check in report.checks if check.status != "passed"] == [
+        ("trustee.certificate", "not_checked")
+    ]
 
 
 def test_the_report_does_not_depend_on_the_method(tmp_path):

@@ -57,6 +57,7 @@ CASES = {
     "foreign voter": ({"voters": lambda it: [*it[:2], it[2] | {"election_uuid": "x"}]}, "voter.list", "voter 3"),
     "voter removed": ({"listed": lambda it: it[:2]}, "voter.list-hash", "voters.json"),
     "not JSON": ({"ballots.jsonl": lambda it: it + "\n{]\n"}, "ballot.format", "ballots.jsonl line 5"),
+    "vote removed": ({"second/line": change(vote=None)}, "ballot.format", "second"),
     "no overall proof": ({"second/question 1/answer": change(overall_proof=None)}, "ballot.format", "second"),
     "a choice more": ({"third/question 2/marks": [0, 0, 1]}, "ballot.format", "third"),
     "leading zero": ({"second/question 1/choice 1/0/response": lambda it: f"0{it}"}, "ballot.format", "second"),
@@ -100,6 +101,8 @@ CASES = {
 GAPS = {
     "no voters": ({"voters.json": None}, "ballot.voter"),
     "no ballots": ({"ballots.jsonl": None}, "decryption.factor"),
+    "empty list of ballots": ({"ballots.jsonl": ""}, "decryption.factor"),
+    "unknown form of time": ({"third/line": change(cast_at="1 January")}, "ballot.latest"),
     "no result": ({"result.json": "null"}, "result.value"),
     "not decrypted": ({"trustee 2/entry": change(decryption_factors=None, decryption_proofs=None)}, "result.value"),
     "bare vote": ({"second/line": lambda it: {"vote": it["vote"]}}, "ballot.tracker"),
@@ -165,6 +168,19 @@ def test_a_copied_ciphertext_is_a_warning(copy, original, tmp_path):
     assert all(election.trackers.get(name, AUDITED) in report.warnings[0] for name in (copy, original))
 
 
+def test_abstentions_are_skipped_and_namesakes_are_a_warning(tmp_path):
+    abstention = '{"cast_at": null, "vote": null, "vote_hash": null, "voter_uuid": "v2"}\n'
+    cheats = {"ballots.jsonl": lambda it: abstention + it, "voters": lambda it: [v | {"alias": "V1"} for v in it]}
+    report = verify(Election(cheats | {"first/line": change(cast_at="2020-01-01T10:00:01")}).write(tmp_path))
+    assert (report.verdict, report.counts["ballots"]) == ("valid", 3)
+    assert report.warnings == ["Voters with an earlier one's alias or id: 2, such as voter 2."]
+
+
+def test_a_reformatted_election_is_named_as_the_cause(tmp_path):
+    report = verify(Election({"election.json": lambda it: json.dumps(json.loads(it), indent=2)}).write(tmp_path))
+    assert (report.verdict, "reformatted" in report.warnings[0]) == ("invalid", True)
+
+
 def test_files_as_people_save_them(tmp_path):
     election = Election()
     for name, text in election.files.items():
@@ -178,6 +194,9 @@ def test_files_as_people_save_them(tmp_path):
     ("cheats", "message"),
     [
         *(({name: lambda it: it[:-9]}, f"{name}: incomplete copy") for name in Election().files),
+        ({"ballots.jsonl": lambda it: it[:-300] + "\0" * 300}, "ballots.jsonl: incomplete copy"),
+        ({"result.json": lambda it: it[:5] + "\0" * 9}, "result.json: incomplete copy"),
+        ({"result.json": lambda it: it + ","}, "result.json: trailing characters"),
         ({"trustees.json": None}, "trustees.json: incomplete copy"),
         ({"ballots.jsonl": lambda it: it.encode("utf-16")}, "not UTF-8"),
         ({"election.json": lambda it: it.replace("homomorphic", "mixnet")}, 'tally type "mixnet" is not supported'),

@@ -79,8 +79,14 @@ def test_the_command_collects_a_valid_record(serve, tmp_path):
 
 
 def test_failures_that_pass_are_retried(serve, tmp_path):
-    server, seen = serve(**{"/voters/": [503, "cut"], "/ballots/v1/last": [429, 500], "/ballots/v2/last": [404]}), []
-    assert helios.download(server.url, tmp_path, retries=2, progress=seen.append) == helios.Downloaded(3, 2, True)
+    mishaps = {
+        "/voters/": [503, "cut"],
+        "/ballots/v0/last": [404],
+        "/ballots/v1/last": [429, b'{"cast_at'],
+        "/ballots/v2/last": [404, 404],
+    }
+    server, seen = serve(**mishaps), []
+    assert helios.download(server.url, tmp_path, retries=2, progress=seen.append) == helios.Downloaded(3, 2, True, 1)
     assert (verdict(tmp_path), seen[-1]) == ("valid", proofmill.Progress("downloading", "voters", 3, 1.0))
 
 
@@ -112,11 +118,29 @@ def test_an_election_without_a_result_is_incomplete(serve, tmp_path):
     assert verdict(tmp_path) == "incomplete"
 
 
+@pytest.mark.parametrize("reply", [b'{"error": "busy"}', b'{"vote": null, "voter_uuid": "v2"}'])
+def test_an_odd_reply_is_not_taken_for_an_abstention(reply, serve, tmp_path):
+    with pytest.raises(proofmill.InputError, match="not this voter's ballot"):
+        helios.download(serve(**{"/ballots/v1/last": [reply]}).url, tmp_path)
+    assert (tmp_path / helios.UNFINISHED).exists()
+
+
+def test_no_link_is_followed(serve, tmp_path):
+    server, folder = serve(), tmp_path / "record"
+    folder.mkdir()
+    (folder / helios.UNFINISHED).write_text(json.dumps({"version": 1, "url": server.url}))
+    (folder / "ballots.jsonl").symlink_to(tmp_path / "outside")
+    with pytest.raises(proofmill.UsageError, match="symbolic link"):
+        helios.download(server.url, folder)
+    assert not (tmp_path / "outside").exists()
+
+
 def test_refusals_leave_nothing(serve, tmp_path):
     other, page = serve(), b'[{"uuid": "v0"}]'
     for mishaps, message in [
         ({"": [{"Location": other.url}]}, "redirects to another server"),
-        ({"": [b"<html>Log in</html>"]}, "not JSON"),
+        ({"": [b"<html>Log in</html>"] * 6}, "not JSON"),
+        ({"/voters/": [b"{}"]}, "voters that are new"),
         ({"": [404]}, "answered 404"),
         ({"/voters/": [page, page]}, "voters that are new"),
     ]:

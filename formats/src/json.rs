@@ -63,6 +63,12 @@ pub fn text(bytes: &[u8]) -> Read<&str> {
     Ok(text.trim_start_matches('\u{feff}'))
 }
 
+/// How often a byte occurs. Sums in bytes let the compiler use whole vectors.
+pub(crate) fn count(bytes: &[u8], wanted: u8) -> usize {
+    let sum = |part: &[u8]| part.iter().fold(0u8, |sum, &byte| sum.wrapping_add(u8::from(byte == wanted)));
+    bytes.chunks(192).map(|part| usize::from(sum(part))).sum()
+}
+
 /// A document as a type that serde describes, under the same rules as [`Json::parse`].
 pub fn typed<T: DeserializeOwned>(bytes: &[u8], max_values: usize) -> Read<T> {
     Json::parse(bytes, max_values)?;

@@ -147,7 +147,7 @@ class Election:
     def __init__(self, cheats=None):
         self.step = step = Step(cheats or {})
         self.shuffled, self.data, self.trackers = step("shuffled", False), {}, {}
-        self.questions = QUESTIONS + [SHUFFLED] * self.shuffled
+        self.questions = QUESTIONS + [step("fourth", SHUFFLED)] * self.shuffled
         self.events = {"setup": ("Setup", self.set_up())}
         for name, (voter, marks) in step("ballots", BALLOTS).items():
             self.events[name] = ("Ballot", self.ballot(step / name, voter, marks))

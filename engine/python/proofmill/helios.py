@@ -25,11 +25,12 @@ VERSION = 1
 PAGE = 500
 BATCH = 100
 """Voters whose ballots are fetched between two notes of progress."""
-MAX_REPLY_BYTES = 256 << 20
-MAX_VOTERS = 2_000_000
+MAX_BYTES = 256 << 20
+"""Of one reply, and of all pages of voters."""
 TIMEOUT_SECONDS = 60
 FIRST_PAUSE_SECONDS = 0.5
 MAX_PAUSE_SECONDS = 60
+RESUME = "run the same command again to resume"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Downloaded:
     voters: int
     ballots: int
     has_result: bool
+    not_found: int
+    """Voters for whom the server has no page, and who are taken not to have voted."""
 
 
 class _Server:
@@ -56,9 +59,9 @@ class _Server:
         for retries_left in range(self.retries, -1, -1):
             try:
                 with self.opener.open(url, timeout=TIMEOUT_SECONDS) as reply:
-                    body = reply.read(MAX_REPLY_BYTES + 1)
-                    if len(body) > MAX_REPLY_BYTES:
-                        raise InputError(f"{url}: the reply exceeds the limit of {MAX_REPLY_BYTES >> 20} MiB")
+                    body = reply.read(MAX_BYTES + 1)
+                    if len(body) > MAX_BYTES:
+                        raise InputError(f"{url}: the reply exceeds the limit of {MAX_BYTES >> 20} MiB")
                     if reply.length:
                         raise IncompleteRead(body, reply.length)
                 return body, json.loads(body)
@@ -70,40 +73,48 @@ class _Server:
                 if error.code < 500 and error.code not in (408, 429):
                     raise InputError(f"{url}: {cause}") from None
                 if (wanted := error.headers.get("Retry-After", "")).isdecimal():
-                    pause = max(pause, int(wanted))
+                    pause = max(pause, float(wanted))
             except (OSError, HTTPException) as error:
                 cause = str(getattr(error, "reason", error))
             except (ValueError, RecursionError):
-                raise InputError(f"{url}: the reply is not JSON; a private election cannot be downloaded") from None
+                cause = "the reply is not JSON, as when it is cut short or the election is private"
             if retries_left == 0 or self.stop.wait(min(pause, MAX_PAUSE_SECONDS)):
                 break
             pause *= 2
-        raise InputError(f"{url}: {cause}; run the same command again to resume")
+        raise InputError(f"{url}: {cause}; {RESUME}")
 
     def documents(self, progress: Watcher) -> tuple[dict[str, bytes], list[str]]:
         """All files but the ballots, and the voters' uuids. The result comes first: once it is out, nothing changes."""
         result, counts = self.get("/result", absent=(403, 404))
         files = {"election.json": self.get("")[0], "trustees.json": self.get("/trustees/")[0]}
         voters: dict[str, Any] = {}
-        while page := self.get(
-            f"/voters/?limit={PAGE}" + (f"&after={_quote(next(reversed(voters)))}" if voters else "")
-        )[1]:
+        size = 0
+        while True:
+            after = f"&after={_quote(next(reversed(voters)))}" if voters else ""
+            body, page = self.get(f"/voters/?limit={PAGE}{after}")
+            if page == []:
+                break
             for voter in page if isinstance(page, list) else [None]:
                 if not isinstance(voter, dict) or not isinstance(voter.get("uuid"), str) or voter["uuid"] in voters:
                     raise InputError(f"{self.url}/voters/: a page is not a list of voters that are new")
                 voters[voter["uuid"]] = voter
-            if len(voters) > MAX_VOTERS:
-                raise InputError(f"{self.url}/voters/: there may be at most {MAX_VOTERS:,} voters")
+            if (size := size + len(body)) > MAX_BYTES:
+                raise InputError(f"{self.url}/voters/: the list exceeds the limit of {MAX_BYTES >> 20} MiB")
             progress(Progress("listing the voters", "voters", len(voters), 0.0))
         files["voters.json"] = json.dumps(list(voters.values())).encode()
         return files | ({} if counts is None else {"result.json": result}), list(voters)
 
-    def ballot(self, voter: str) -> bytes:
-        """The voter's last ballot as a line, or nothing."""
-        body, ballot = self.get(f"/ballots/{_quote(voter)}/last", absent=(404,))
-        if ballot is None or (isinstance(ballot, dict) and ballot.get("vote") is None):
-            return b""
-        return b" ".join(body.splitlines()) + b"\n"
+    def ballot(self, voter: str) -> bytes | None:
+        """The voter's last ballot as a line. It is empty if there is none, and None if it is twice not found."""
+        path = f"/ballots/{_quote(voter)}/last"
+        for _ in range(2):
+            body, ballot = self.get(path, absent=(404,))
+            if ballot is None:
+                continue
+            if not isinstance(ballot, dict) or "vote" not in ballot or ballot.get("voter_uuid") not in (None, voter):
+                raise InputError(f"{self.url}{path}: the reply is not this voter's ballot; {RESUME}")
+            return b"" if ballot["vote"] is None else b" ".join(body.splitlines()) + b"\n"
+        return None
 
 
 def _quote(text: str) -> str:
@@ -126,7 +137,8 @@ def _opener(url: str) -> "OpenerDirector":
 
 def _write(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.partial")
-    with draft.open("wb") as file:
+    draft.unlink(missing_ok=True)
+    with draft.open("xb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
@@ -135,6 +147,8 @@ def _write(path: Path, content: bytes) -> None:
 
 def _resume(folder: Path, url: str) -> dict[str, Any]:
     """What an earlier download into this folder noted."""
+    if folder.is_dir() and any(path.is_symlink() for path in folder.iterdir()):
+        raise UsageError(f"{folder} holds a symbolic link, through which a download could write outside it")
     if not (folder / UNFINISHED).exists():
         if folder.exists() and any(path.name != f".{UNFINISHED}.partial" for path in folder.iterdir()):
             raise UsageError(f"{folder} is not empty, and holds no unfinished download")
@@ -164,7 +178,12 @@ def download(
     digest = hashlib.sha256(b"".join(hashlib.sha256(content).digest() for content in files.values())).hexdigest()
     # Ballots from before the result may have been replaced since, and would not add up to it.
     if state.get("digest") != digest or not ballots.exists() or ballots.stat().st_size < state["bytes"]:
-        state = {"version": VERSION, "url": server.url, "digest": digest, "voters": 0, "ballots": 0, "bytes": 0}
+        state = {
+            "version": VERSION,
+            "url": server.url,
+            "digest": digest,
+        }
+        state |= dict.fromkeys(["voters", "ballots", "not_found", "bytes"], 0)
     folder.mkdir(parents=True, exist_ok=True)
     _write(folder / UNFINISHED, json.dumps(state).encode())
     (folder / "result.json").unlink(missing_ok=True)
@@ -179,7 +198,8 @@ def download(
                 for line in pool.map(server.ballot, voters[start : start + BATCH]):
                     state["voters"] += 1
                     state["ballots"] += bool(line)
-                    state["bytes"] += file.write(line)
+                    state["not_found"] += line is None
+                    state["bytes"] += file.write(line or b"")
                     done = state["voters"] - first
                     progress(Progress("downloading", "voters", done, done / (len(voters) - first)))
                 file.flush()
@@ -189,7 +209,7 @@ def download(
         server.stop.set()
         pool.shutdown(wait=False, cancel_futures=True)
     (folder / UNFINISHED).unlink()
-    return Downloaded(len(voters), state["ballots"], "result.json" in files)
+    return Downloaded(len(voters), state["ballots"], "result.json" in files, state["not_found"])
 
 
 def _download(kind: str, **options: Any) -> int:
@@ -197,6 +217,10 @@ def _download(kind: str, **options: Any) -> int:
         done = download(progress=progress, **options)
     result = "the result" if done.has_result else "no result yet"
     print_lines([f"{kind}: {done.voters:,} voters, {done.ballots:,} ballots, and {result}"])
+    if done.not_found:
+        print_lines(
+            [f"The server found no page for {done.not_found:,} of the voters, who are taken not to have voted."]
+        )
     return 0
 
 

@@ -49,7 +49,11 @@ impl Stage for BallotStage<'_> {
             while !rest.is_empty() {
                 let ((number, name, file), after) = postcard::take_from_bytes::<(u32, Word, Option<&[u8]>)>(rest)?;
                 match file {
-                    Some(file) => _ = (numbers.push(number), names.push(name), files.push(file)),
+                    Some(file) => {
+                        numbers.push(number);
+                        names.push(name);
+                        files.push(file);
+                    }
                     None => casts.push((number, name, None, false)),
                 }
                 rest = after;

@@ -21,6 +21,9 @@ use crate::report::{self, Audit, Findings};
 
 /// A warning names at most this many rows.
 const LISTED_ROWS: usize = 1000;
+/// A proof's hash does not cover its factor, so a trustee can try false factors until the bits above a plaintext's
+/// answers are all zero. There must be so many of them: what a group order of 224 bits gives.
+const SPARE_BITS: usize = 112;
 
 pub struct Decryption<'a> {
     pub election: &'a Election,
@@ -67,7 +70,10 @@ impl Decryption<'_> {
         if let Some(result) = result {
             opening.exponents = self.exponents(&opening.shares, &mut findings);
             let read = match result {
-                Ok(file) => belenios::result(&file.read()?, election.questions(), &rows),
+                Ok(file) => {
+                    belenios::check_result_size(&file.read()?)?;
+                    belenios::result(&file.read()?, election.questions(), &rows)
+                }
                 Err(flaw) => Err(flaw),
             };
             findings.flaw(RESULT_FORMAT, read.as_ref().err().map(Flaw::to_string), || "result");
@@ -75,6 +81,9 @@ impl Decryption<'_> {
                 audit.tally = self.named(&cells);
                 (audit.result, opening.result) = (whole, Some(cells));
             }
+        }
+        if is_final && !session.options().allow_weak_group {
+            self.check_spare_bits(&mut findings, audit);
         }
         audit.add(findings)?;
 
@@ -109,15 +118,31 @@ impl Decryption<'_> {
         Ok(())
     }
 
+    fn check_spare_bits(&self, findings: &mut Findings, audit: &mut Audit) {
+        let group = &self.election.group;
+        let most = (8 * group.element_bytes() - padding_bits(group).unwrap_or_default() - SPARE_BITS) / 8;
+        for (index, question) in self.election.questions().iter().enumerate() {
+            if matches!(*question, Question::Shuffled { answers } if answers > most) && !self.tally[index].is_empty() {
+                findings.pass_if(PLAINTEXT, false, || format!("result / question {}", index + 1));
+                audit.warnings.push(format!(
+                    "Question {} has more than {most} answers, which leaves too few spare bits in this group to show a \
+                     forged decryption factor. --allow-weak-group accepts that.",
+                    index + 1
+                ));
+            }
+        }
+    }
+
     /// The counts under their names. A shuffled question has none.
     fn named(&self, cells: &[Vec<Vec<u64>>]) -> Vec<report::Question> {
-        let questions = self.election.questions().iter().zip(&self.election.description.labels).zip(cells);
-        let counted = questions.filter(|((question, _), _)| !question.is_shuffled());
-        let name = |((_, (name, answers)), cells): ((_, &(String, Vec<String>)), &Vec<Vec<u64>>)| report::Question {
-            name: name.clone(),
-            counts: answers.iter().cloned().zip(cells.iter().map(|cell| cell[0])).collect(),
+        let name = |index: usize| {
+            let (name, answers) = self.election.description.labels[index].clone();
+            report::Question {
+                name,
+                counts: answers.into_iter().zip(cells[index].iter().map(|cell| cell[0])).collect(),
+            }
         };
-        counted.map(name).collect()
+        self.election.questions().iter().positions(|question| !question.is_shuffled()).map(name).collect()
     }
 
     fn read_shares(

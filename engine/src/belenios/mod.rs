@@ -61,10 +61,11 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
 
 const FORMAT_NAME: &str = "belenios-1";
 
-const LIMITS: [&str; 4] = [
+const LIMITS: [&str; 5] = [
     "That this is the official archive, or all of it: compare its fingerprint and last event with the published ones.",
     "That every ballot that was cast is in the archive: voters must look up their trackers.",
     "That each credential and its weight went to one eligible voter, and that no one else knows it.",
+    "That many trustees together did not choose their decryption factors after the challenges, which do not cover them.",
     "That the trustees kept their keys secret, or that voters' devices encrypted what they chose.",
 ];
 
@@ -164,7 +165,10 @@ fn run(chain: &mut Chain, source: &Source, session: &Session, audit: &Mutex<Audi
     }
     match poll {
         Some(poll) => close((&election, trustees), poll, chain, session, audit),
-        None => Ok(audit.warnings.push("The election's key is not in the group, so no ballot was checked.".to_owned())),
+        None => {
+            audit.warnings.push("The election's key is not in the group, so no ballot was checked.".to_owned());
+            Ok(())
+        }
     }
 }
 

@@ -26,12 +26,9 @@ impl Roll {
     }
 
     fn with_elements(election: &Election, bytes: &[u8]) -> Read<(Self, Vec<u8>)> {
-        let (listed, width) = (credentials(bytes)?, election.group.element_bytes());
+        let (listed, width) = (credentials(bytes, &election.notation)?, election.group.element_bytes());
         if listed.iter().try_fold(0u64, |total, (_, weight)| total.checked_add(*weight)).is_none() {
             return Err(Flaw::new("the weights add up to 2^64 or more"));
-        }
-        if listed.len() * width > bytes.len() + (1 << 20) {
-            return Err(Flaw::new("far too many of its numbers are tiny"));
         }
         let mut elements = vec![0; listed.len() * width];
         let fill = |(index, (element, (text, _))): (usize, (&mut [u8], &(&str, u64)))| {
@@ -85,7 +82,7 @@ impl Roll {
         let is_repeated = |voter: usize| roll.voters.get(voter + 1).is_some_and(|next| next.0 == roll.voters[voter].0);
         let is_heavy = |voter: usize| shuffled && roll.weight(voter) != 1;
         if (0..rows).any(|voter| is_repeated(voter) || is_heavy(voter)) {
-            let weights = credentials(bytes).into_iter().flatten().map(|(_, weight)| weight);
+            let weights = credentials(bytes, &election.notation).into_iter().flatten().map(|(_, weight)| weight);
             for (row, (element, weight)) in elements.chunks(width).zip(weights).enumerate() {
                 let is_alone = !roll.voter(&sha256(element)).is_some_and(is_repeated);
                 audit.with(|findings| {

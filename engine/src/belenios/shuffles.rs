@@ -155,8 +155,10 @@ impl Lists for Transcript<'_> {
 fn generators(session: &Session, group: &Group, count: usize) -> Result<Vec<u8>> {
     let width = group.element_bytes();
     let (mut all, cut) = (vec![0; count * width], Cut { rows: count, row_bytes: width, piece_bytes: 1 << 20 });
-    let merge =
-        |rows: Range<usize>, part: ByteBuf| Ok(all[rows.start * width..rows.end * width].copy_from_slice(&part));
+    let merge = |rows: Range<usize>, part: ByteBuf| {
+        all[rows.start * width..rows.end * width].copy_from_slice(&part);
+        Ok(())
+    };
     pieces::run(session, Deriving(group.clone()), cut, Ok, merge)?;
     match all
         .chunks(width)

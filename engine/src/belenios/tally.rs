@@ -48,7 +48,13 @@ pub fn audit(
             // The order is the publisher's, and the first shuffle starts from it.
             Some(_) if question.is_shuffled() => {
                 let mut cast: Vec<u8> = Vec::new();
-                poll.urn.read(|index| poll.counted[index], |_, halves| Ok(cast.extend(&halves[bytes.clone()])))?;
+                poll.urn.read(
+                    |index| poll.counted[index],
+                    |_, halves| {
+                        cast.extend(&halves[bytes.clone()]);
+                        Ok(())
+                    },
+                )?;
                 let are_equal = cast.chunks(pair).sorted_unstable().eq(published.chunks(pair).sorted_unstable());
                 findings.judge(TALLY, are_equal, || (name, "its ciphertexts are not those of the ballots that count"));
             }

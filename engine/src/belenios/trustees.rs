@@ -120,6 +120,11 @@ impl<'a> Keys<'a> {
         for (trustee, partner) in (first..).zip(partners) {
             coefficients.push(partner.coefficients.iter().map(|it| self.element(trustee, "polynomial", it)).collect());
         }
+        // Contexts and signatures on all certificates came together, and signatures on keys later.
+        let written = |it: &Partner| [it.context.is_some(), it.signature.is_some(), it.key.signature.is_some()];
+        let as_released =
+            matches!(partners.iter().map(written).all_equal_value(), Ok([false, false, false] | [true, true, _]));
+        self.findings.pass_if(CERTIFICATE, as_released, || name(first));
         self.factors.extend(coefficients.iter().map(|polynomial| polynomial[0]));
         for (index, partner) in partners.iter().enumerate() {
             let (trustee, key) = (first + index, self.key(&partner.key));
@@ -179,7 +184,9 @@ impl<'a> Keys<'a> {
         }
         if !self.absent.is_empty() {
             let absent = self.absent.iter().join(", no ");
-            audit.warnings.push(format!("As in archives of older releases, a threshold trustee has no {absent}."));
+            audit
+                .warnings
+                .push(format!("A threshold trustee has no {absent}. Older releases leave some of these out."));
         }
         audit.counts.insert("trustees", self.trustees.keys.len() as u64);
         audit.finish(KEY_MEMBERS..=JOINT_KEY);

@@ -23,12 +23,15 @@ pub const SHEET_BYTES: usize = 256 << 10;
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Slot(Option<usize>);
 
+/// Its left side, if that is stated, and its terms.
+type Equation = (Option<Slot>, Vec<(Slot, BigUint)>);
+
 pub const GENERATOR: Slot = Slot(None);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sheet {
     elements: Vec<ByteBuf>,
-    equations: Vec<(Option<Slot>, Vec<(Slot, BigUint)>)>,
+    equations: Vec<Equation>,
 }
 
 /// What became of a sheet's elements and equations.
@@ -54,7 +57,10 @@ impl Sheet {
     pub fn judge(self, session: &Session, (group, scope): (&Group, &str)) -> Result<Rulings> {
         let (mut sheet, mut rulings) = (Some(self), None);
         let make = |_| Ok((sheet.take().unwrap_or_default(), ()));
-        judge(session, (group, scope), (1, SHEET_BYTES), make, |(), ruled| Ok(rulings = Some(ruled)))?;
+        judge(session, (group, scope), (1, SHEET_BYTES), make, |(), ruled| {
+            rulings = Some(ruled);
+            Ok(())
+        })?;
         rulings.ok_or_else(|| Error::Internal("a sheet was not judged".to_owned()))
     }
 }
@@ -128,7 +134,7 @@ impl Piecework for Judging {
         let g = statement.fixed(&Member::generator(&self.group));
         let rows = Vec::from_iter(sheet.elements.iter().map(|element| statement.element(element)));
         let row = |slot: Slot| slot.0.map(|index| rows[index]);
-        let state = |(left, terms): (Option<Slot>, Vec<(Slot, BigUint)>)| {
+        let state = |(left, terms): Equation| {
             let left = left.map(|slot| row(slot).expect("the generator is no left side"));
             let terms = terms.into_iter().map(|(slot, exponent)| (row(slot).map_or(g, Base::Row), exponent));
             (statement.equation(left, terms), left.is_none())

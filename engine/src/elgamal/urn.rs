@@ -54,7 +54,10 @@ impl<Cast> Urn<Cast> {
     ) -> Result<()> {
         let first = self.casts.len();
         self.casts.extend(casts);
-        let Some((fold, product)) = self.fold.as_mut().zip(product) else { return Ok(self.fold = None) };
+        let Some((fold, product)) = self.fold.as_mut().zip(product) else {
+            self.fold = None;
+            return Ok(());
+        };
         self.lots.push((first..self.casts.len(), self.spool.put(halves)?));
         fold.push(&product, 1u8.into())
     }

@@ -138,10 +138,10 @@ impl BallotStage<'_> {
         let is_blank =
             |line: &[u8]| line.trim_ascii().len() <= 3 && json::text(line).is_ok_and(|it| it.trim().is_empty());
         let read = |(line, bytes)| {
-            let (envelope, ballot) = Ballot::read(bytes, &self.election.description, self.audited);
-            (Cast { line, envelope, is_readable: ballot.is_ok() }, ballot)
+            let (envelope, ballot) = Ballot::read(bytes, &self.election.description, self.audited)?;
+            Some((Cast { line, envelope, is_readable: ballot.is_ok() }, ballot))
         };
-        (first..).zip(lines).filter(|(_, line)| !is_blank(line)).map(read).collect()
+        (first..).zip(lines).filter(|(_, line)| !is_blank(line)).filter_map(read).collect()
     }
 }
 

@@ -50,11 +50,11 @@ pub fn audit(election: &Election, record: &Record, session: &Session, audit: &mu
     warn_of_copies(sightings, cast.as_ref().map_or(&[], |urn| &urn.casts), audit)?;
 
     audit.counts.insert("ballots", cast.as_ref().map_or(0, |urn| urn.casts.len() as u64));
-    match cast.as_ref().is_some_and(|urn| !urn.casts.is_empty()) {
-        true => audit.finish(TRACKER..=LATEST),
-        false => audit.warnings.push("The record has no cast ballots, so no result is proven.".to_owned()),
-    }
-    let Some(mut urn) = cast else { return Ok((None, None)) };
+    let Some(mut urn) = cast.filter(|urn| !urn.casts.is_empty()) else {
+        audit.warnings.push("The record has no cast ballots, so no result is proven.".to_owned());
+        return Ok((None, None));
+    };
+    audit.finish(TRACKER..=LATEST);
     check_eligibility(&urn.casts, roll.as_ref(), audit)?;
     let (weights, is_clear) = choose_latest(&urn.casts, audit)?;
     let counted = weights.iter().sum();
@@ -69,7 +69,7 @@ fn check_voters(election: &Election, record: &Record, audit: &mut Audit) -> Resu
         audit.warnings.push("The record has no list of voters, so no ballot is known to be a voter's.".to_owned());
         return Ok(None);
     };
-    let (Voters { voters, hash }, mut roll) = (Voters::read(&bytes, &election.description)?, HashMap::new());
+    let (Voters { voters, hash, namesakes }, mut roll) = (Voters::read(&bytes, &election.description)?, HashMap::new());
     audit.counts.insert("voters", voters.len() as u64);
     for (index, (uuid, hash, is_ours)) in voters.into_iter().enumerate() {
         let is_new = roll.insert(uuid, hash).is_none();
@@ -81,6 +81,10 @@ fn check_voters(election: &Election, record: &Record, audit: &mut Audit) -> Resu
     audit.with(|it| {
         it.judge(VOTERS_HASH, is_listed, || (Part::Voters.name(), "the election has another list's hash"))
     })?;
+    if let Some(first) = namesakes.first() {
+        let (count, first) = (namesakes.len(), first + 1);
+        audit.warnings.push(format!("Voters with an earlier one's alias or id: {count}, such as voter {first}."));
+    }
     audit.finish(VOTERS..=VOTERS_HASH);
     Ok(Some(roll))
 }

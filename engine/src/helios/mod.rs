@@ -93,12 +93,19 @@ fn run(description: Description, record: &Record, session: &Session, audit: &mut
     let result = read_result(&election.description, record, audit)?;
     trustees::check_keys(&election, &trustees, session, audit)?;
     let tally = casting::audit(&election, record, session, audit)?;
+    let Description { fingerprint, usual_fingerprint, .. } = &election.description;
+    if audit.count(ELECTION).failed > 0 && fingerprint != usual_fingerprint {
+        audit.warnings.push(format!(
+            "election.json seems to have been reformatted, which changes its fingerprint: as a server writes it, that is \
+             {usual_fingerprint}. Save it again as it is served."
+        ));
+    }
     trustees::check_decryption(&election, &trustees, (tally, result.as_deref()), session, audit)
 }
 
 /// Returns the count of each choice, and puts it in the report.
 fn read_result(description: &Description, record: &Record, audit: &mut Audit) -> Result<Option<Vec<u64>>> {
-    let read = record.document(Part::Result)?.map(|bytes| helios::result(&bytes, description));
+    let read = record.document(Part::Result)?.map(|bytes| helios::result(&bytes, description)).transpose()?;
     let reason = || read.as_ref().and_then(|it| it.as_ref().err()).map(Flaw::to_string).unwrap_or_default();
     audit
         .with(|findings| findings.judge(RESULT_FORMAT, read.as_ref().map(|it| it.is_ok()), || ("result", reason())))?;

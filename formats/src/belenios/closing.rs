@@ -144,6 +144,14 @@ impl Share {
     }
 }
 
+/// Refuses a result with more numbers than can be read, which is no fault of the election.
+pub fn check_result_size(bytes: &[u8]) -> crate::Result<()> {
+    match json::count(bytes, b',') + json::count(bytes, b'[') + 8 > MANY_VALUES {
+        true => Err(crate::Error::refused("the result", format_args!("it may have at most {MANY_VALUES} values"))),
+        false => Ok(()),
+    }
+}
+
 /// The result as the record has it, and by question and cell: a count, or a shuffled ballot's numbers.
 pub fn result(bytes: &[u8], questions: &[Question], rows: &[usize]) -> Read<(serde_json::Value, Vec<Vec<Vec<u64>>>)> {
     let cell = |question: &Question, json: &Json| match question {

@@ -6,7 +6,7 @@ mod form;
 mod setup;
 
 pub use archive::{ArchiveWriter, Entry, Event, Framed, HEADER, Kind, check_header, is_addressed};
-pub use closing::{Ciphertexts, Owned, Share, Shuffle, Totals, result};
+pub use closing::{Ciphertexts, Owned, Share, Shuffle, Totals, check_result_size, result};
 pub use form::{Ballot, Form, Slot, signed_hash};
 use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};

@@ -84,9 +84,12 @@ impl Question {
     }
 }
 
-fn labels(question: &Json) -> Read<(String, Vec<String>)> {
-    let json = question.optional("value", Ok)?.unwrap_or(question);
-    let blank = json.optional("blank", Json::flag)?.filter(|&blank| blank).map(|_| "(blank)".to_owned());
+/// What is shown must be what is checked, so the question's type decides which fields count.
+fn labels(question: &Question, json: &Json) -> Read<(String, Vec<String>)> {
+    let (json, blank) = match question {
+        Question::Homomorphic { blank, .. } => (json, blank.then(|| "(blank)".to_owned())),
+        _ => (json.field("value", Ok)?, None),
+    };
     let names = |json: &Json| {
         let Json::List(_) = json else { return Ok(vec![json.caption()?]) };
         let row = json.items(Json::caption)?;
@@ -127,11 +130,11 @@ impl Description {
                 group: json.field("group", Json::label)?,
                 key: json.field("public_key", Json::text)?.to_owned(),
                 questions: json.field("questions", |json| json.items(Question::read))?,
-                labels: json.field("questions", |json| json.items(labels))?,
+                labels: Vec::new(),
                 fingerprint: base64(&sha256(bytes)),
             })
         };
-        let election = read().map_err(in_file)?;
+        let mut election = read().map_err(in_file)?;
         let totals = |question: &Question| match question {
             Question::Homomorphic { min, max, .. } => (max - min) as usize + 1,
             _ => 1,
@@ -141,6 +144,9 @@ impl Description {
             let cause = format!("a ballot may have at most {MAX_CHOICES} choices, and allow as many totals");
             return Err(Error::refused("the election", cause));
         }
+        let labels =
+            |json: &Json| json.exactly(election.questions.len(), |at, json| labels(&election.questions[at], json));
+        election.labels = json.field("questions", labels).map_err(in_file)?;
         Ok(election)
     }
 }
@@ -247,7 +253,11 @@ pub fn trustees(bytes: &[u8], notation: &Notation) -> Result<Read<Vec<Trustee>>>
 }
 
 /// The text of each credential, with its weight.
-pub fn credentials(bytes: &[u8]) -> Read<Vec<(&str, u64)>> {
+pub fn credentials<'a>(bytes: &'a [u8], notation: &Notation) -> Read<Vec<(&'a str, u64)>> {
+    // A short number is padded to full width. Real elements take fewer bytes than their text.
+    if json::count(bytes, b'"') / 2 * notation.element_bytes > bytes.len() + (1 << 20) {
+        return Err(Flaw::new("far too many of its numbers are tiny"));
+    }
     let entries: Vec<&str> = serde_json::from_str(json::text(bytes)?).map_err(json::syntax)?;
     let split = |(index, entry)| match str::split_once(entry, ',') {
         Some((text, weight)) => Ok((text, whole(weight).map_err(|flaw| flaw.within(format_args!("[{index}]")))?)),

@@ -41,20 +41,27 @@ pub struct Ballot {
     pub opening: Vec<(BigUint, bool)>,
 }
 
-fn time(json: &Json) -> Read<i64> {
-    let time = NaiveDateTime::parse_from_str(json.text()?, "%Y-%m-%d %H:%M:%S%.f").ok();
-    time.and_then(|time| time.and_utc().timestamp_nanos_opt()).ok_or_else(|| Flaw::new("expected a date and a time"))
+/// Nothing for a form that no server is known to write. That matters only if the voter has several ballots.
+fn time(json: &Json) -> Read<Option<i64>> {
+    let time = NaiveDateTime::parse_from_str(&json.text()?.replacen('T', " ", 1), "%Y-%m-%d %H:%M:%S%.f");
+    Ok(time.ok().and_then(|time| time.and_utc().timestamp_nanos_opt()))
+}
+
+/// Whether this is the server's reply about someone who did not vote.
+fn is_abstention(json: &Json) -> bool {
+    let has_null_vote = matches!(json, Json::Object(fields) if fields.iter().any(|it| matches!(it, (key, Json::Null) if key == "vote")));
+    has_null_vote && ["cast_at", "vote_hash", "answers"].iter().all(|key| !json.has(key))
 }
 
 impl Ballot {
-    /// The envelope has as much as could be read.
-    pub fn read(line: &[u8], election: &Description, audited: bool) -> (Envelope, Read<Self>) {
+    /// The envelope has as much as could be read. Nothing if the line says that there is no ballot.
+    pub fn read(line: &[u8], election: &Description, audited: bool) -> Option<(Envelope, Read<Self>)> {
         let mut envelope = Envelope::default();
         let mut read = |json: Json| {
             envelope.tracker = json.optional("vote_hash", hash)?;
             envelope.voter = json.optional("voter_uuid", Json::text)?.map(sha256);
             (envelope.voter_hash, envelope.cast_at) =
-                (json.optional("voter_hash", hash)?, json.optional("cast_at", time)?);
+                (json.optional("voter_hash", hash)?, json.optional("cast_at", time)?.flatten());
             let vote = if audited && !json.has("vote") { &json } else { json.field("vote", Ok)? };
             let mut ballot = Self::vote(vote, election, audited, line.len())?;
             let tracker = |spacing| digest(vote, spacing, if audited { &OPENING } else { &[] });
@@ -63,8 +70,9 @@ impl Ballot {
             envelope.tracker.get_or_insert_with(|| tracker(Spacing::Compact));
             Ok(ballot)
         };
-        let ballot = Json::parse(line, FEW_VALUES).and_then(&mut read);
-        (envelope, ballot)
+        let json = Some(Json::parse(line, FEW_VALUES)).filter(|json| !json.as_ref().is_ok_and(is_abstention))?;
+        let ballot = json.and_then(&mut read);
+        Some((envelope, ballot))
     }
 
     fn vote(json: &Json, election: &Description, audited: bool, bytes: usize) -> Read<Self> {
@@ -121,7 +129,7 @@ impl Reader {
         json.exactly(branches, |_, json| {
             self.ballot.scalars.push([json.field("challenge", number)?, json.field("response", number)?]);
             let mut commitment =
-                |json| element(json, self.width, &mut self.commitments).and_then(|()| Ok(texts.push(json.text()?)));
+                |json| element(json, self.width, &mut self.commitments).and(json.text()).map(|text| texts.push(text));
             json.field("commitment", |json| ["A", "B"].iter().try_for_each(|key| json.field(key, &mut commitment)))
         })?;
         self.ballot.transcripts.push(texts.join(","));

@@ -1,5 +1,7 @@
 //! The election, its trustees, its voters and its result.
 
+use std::collections::HashSet;
+
 use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +31,8 @@ pub struct Description {
     pub name: String,
     /// Of the bytes as they were served.
     pub fingerprint: String,
+    /// What it would be if they were written as a server writes them.
+    pub usual_fingerprint: String,
     /// p, q and g.
     pub group: [BigUint; 3],
     pub key: BigUint,
@@ -79,6 +83,7 @@ impl Description {
                 uuid: json.field("uuid", Json::label)?,
                 name: json.field("name", Json::caption)?,
                 fingerprint: base64(&sha256(json::text(bytes)?.trim_ascii())),
+                usual_fingerprint: base64(&digest(&json, Spaced, &[])),
                 group: json.field("public_key", group)?,
                 key: json.field("public_key", |key| key.field("y", number))?,
                 questions: json.field("questions", |json| json.items(question))?,
@@ -176,20 +181,29 @@ pub struct Voters {
     pub voters: Vec<(Word, Word, bool)>,
     /// That of the whole list.
     pub hash: Word,
+    /// The voters whose alias, or type and id, an earlier one has.
+    pub namesakes: Vec<usize>,
 }
 
 impl Voters {
     pub fn read(bytes: &[u8], election: &Description) -> Result<Self> {
+        let (mut people, mut namesakes, mut indices) = (HashSet::new(), Vec::new(), 0..);
         let voter = |json: &Json| {
+            let [alias, kind, id] =
+                ["alias", "voter_type", "voter_id_hash"].map(|key| json.field(key, Json::text).ok());
+            let is_repeated = alias.or(id).is_some() && !people.insert(sha256(format!("{:?}", (alias, kind, id))));
+            namesakes.extend(indices.next().filter(|_| is_repeated));
             let is_ours = json.field("election_uuid", Json::text)? == election.uuid;
             Ok((sha256(json.field("uuid", Json::text)?), digest(json, Spaced, &[]), is_ours))
         };
-        let read = |json: Json| Ok(Self { voters: json.items(voter)?, hash: digest(&json, Spaced, &[]) });
-        Json::parse(bytes, MANY_VALUES).and_then(read).map_err(|flaw| flaw.in_file(Part::Voters.name()))
+        let in_file = |flaw: Flaw| flaw.in_file(Part::Voters.name());
+        let json = Json::parse(bytes, MANY_VALUES).map_err(in_file)?;
+        Ok(Self { voters: json.items(voter).map_err(in_file)?, hash: digest(&json, Spaced, &[]), namesakes })
     }
 }
 
-/// The count of each choice.
-pub fn result(bytes: &[u8], election: &Description) -> Read<Vec<u64>> {
-    election.cells(&Json::parse(bytes, FEW_VALUES)?, |json| json.integer())
+/// The count of each choice. The outer error is a file that is not JSON, and the inner one the result's fault.
+pub fn result(bytes: &[u8], election: &Description) -> Result<Read<Vec<u64>>> {
+    let json = Json::parse(bytes, FEW_VALUES).map_err(|flaw| flaw.in_file(Part::Result.name()))?;
+    Ok(election.cells(&json, |json| json.integer()))
 }

@@ -107,10 +107,10 @@ fn is_bundle(file: &File) -> Result<bool> {
     Ok(fields.iter().any(|field| start.starts_with(format!("{{\"{field}").as_bytes())))
 }
 
-/// A document that stops early is a copy's fault, and not the election's.
+/// A document that stops early, or ends in room that a download reserved, is a copy's fault and not the election's.
 fn check_whole(bytes: &[u8], name: &str) -> Result<()> {
     let text = json::text(bytes).map_err(|flaw| flaw.in_file(name))?;
-    match serde_json::from_str::<serde::de::IgnoredAny>(text) {
+    match serde_json::from_str::<serde::de::IgnoredAny>(text.trim_end_matches('\0')) {
         Err(error) if error.is_eof() => Err(Error::incomplete(name, "the file ends inside its JSON")),
         _ => Ok(()),
     }
@@ -236,9 +236,7 @@ impl Lines<'_> {
             check_whole(&self.rest, self.name)?;
         }
         lines.extend(if self.pieces.is_empty() { &self.rest[..] } else { &[] });
-        let breaks =
-            lines.chunks(255).map(|part| part.iter().fold(0u8, |sum, &byte| sum.wrapping_add(u8::from(byte == b'\n'))));
-        let next = self.line + breaks.map(u64::from).sum::<u64>();
+        let next = self.line + json::count(&lines, b'\n') as u64;
         // Each line costs memory, and a real one has several thousand bytes.
         if next > 1000 + self.content.size() / 512 {
             return Err(Error::malformed(self.name, ONE_A_LINE));

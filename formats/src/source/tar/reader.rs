@@ -38,13 +38,15 @@ pub(super) struct Reader {
     scratch: Vec<u8>,
     /// A Belenios archive only grows, so its format has no end marker.
     open_ended: bool,
+    /// The last content that was read ends in a zero byte, as the JSON in such an archive never does.
+    ends_in_zero: bool,
 }
 
 impl Reader {
     pub fn new(input: Arc<Input>, compression: Compression) -> Result<Reader> {
         let roll = Roll::new(&input.context.name, input.context.limits.members);
         let stream = Stream::new(input.clone(), compression)?;
-        Ok(Reader { input, stream, roll, scratch: vec![0; 1 << 16], open_ended: false })
+        Ok(Reader { input, stream, roll, scratch: vec![0; 1 << 16], open_ended: false, ends_in_zero: false })
     }
 
     pub fn position(&self) -> f64 {
@@ -87,6 +89,7 @@ impl Reader {
     pub fn read(&mut self, size: u64) -> Result<Vec<u8>> {
         let mut bytes = vec![0; size as usize];
         self.stream.read_exact(&mut bytes).map_err(|error| self.explain(error))?;
+        self.ends_in_zero = bytes.last() == Some(&0);
         Ok(bytes)
     }
 
@@ -167,7 +170,9 @@ impl Reader {
         if (self.stream.unpacked < marker_end && !self.open_ended) || !self.stream.unpacked.is_multiple_of(BLOCK) {
             return Err(self.cut());
         }
-        if self.stream.compression == Compression::None && self.stream.unpacked > marker_end + MAX_PADDING_BYTES {
+        let is_padded =
+            self.stream.compression == Compression::None && self.stream.unpacked > marker_end + MAX_PADDING_BYTES;
+        if is_padded || self.open_ended && self.ends_in_zero {
             return Err(Error::incomplete(&self.input.file.name, "the end of the file is nothing but zero bytes"));
         }
         if !self.roll.has_files() {
