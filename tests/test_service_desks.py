@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import io
 import json
 import random
 import re
@@ -163,18 +164,41 @@ def test_everlasting_ballots_as_they_are_cast(election, tmp_path):
     assert "belongs to another election" in refusal("serve", configure(folder, box(election)))
 
 
+def opening(files, path, change):
+    """A Belenios archive that ends with its first event, and in which `change` has edited the list of credentials."""
+    header, election, trustees, listed, setup, event = files[:6]
+    credentials = json.dumps(change(json.loads(listed))).encode()
+
+    def name(content):
+        return hashlib.sha256(content).hexdigest().encode()
+
+    data = [election, trustees, credentials, setup.replace(name(listed), name(credentials))]
+    event = event.replace(name(setup), name(data[-1]))
+    members = {b"BELENIOS": header} | {name(x) + b".data.json": x for x in data} | {name(event) + b".event.json": event}
+    with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT) as archive:
+        for member, content in members.items():
+            entry = tarfile.TarInfo(member.decode())
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return path
+
+
 def test_belenios_ballots_as_they_are_cast(tmp_path):
-    (faulty,) = proofmill.generate("belenios", archive := tmp_path / "vote.bel", count=3, faults=1, seed=1)
+    (faulty,) = proofmill.generate("belenios", archive := tmp_path / "all.bel", count=3, faults=1, seed=1)
     with tarfile.open(archive) as members:
         files = [members.extractfile(member).read() for member in members]
-    ballots = {
-        base64.b64encode(hashlib.sha256(x).digest()).decode().rstrip("="): x for x in files if b'"answers":[{' in x
-    }
-    bad = ballots.pop(faulty)
+    ballots = {base64.b64encode(hashlib.sha256(x).digest())[:-1].decode(): x for x in files if b'"credential":' in x}
+    bad, (good, stranger) = ballots.pop(faulty), ballots.values()
+
+    archive = opening(files, tmp_path / "twice.bel", lambda listed: listed * 2)
+    assert "does not pass check credential" in refusal("serve", configure(tmp_path / "service", box(archive)))
+    struck = json.loads(stranger)["credential"]
+    archive = opening(files, tmp_path / "open.bel", lambda listed: [each for each in listed if each != struck])
     with Service(configure(tmp_path / "service", box(archive))) as service:
-        found = service.ask("box", "cast", ballot=[bad, b"[]", *[*ballots.values()] * 2])
-    assert found["accepted"] == [False, False, True, True, False, False]
-    assert (found["tracker"][2:4], found["check"][4:]) == ([*ballots], ["repeated"] * 2)
+        found = service.ask("box", "cast", ballot=[bad, b"[]", good, stranger, good])
+    assert found["accepted"] == [False, False, True, False, False]
+    assert (found["tracker"][2], found["check"][4]) == (next(iter(ballots)), "repeated")
+    assert found["reason"][3] == "its credential is not listed"
 
 
 @pytest.mark.parametrize("scheme", ["square-root", "tree"])

@@ -9,15 +9,13 @@ from test_service_desks import DESKS, box, check_kernels
 
 
 def test_the_workers_answer_and_the_drain_is_clean(cluster, election, tmp_path):
-    folder = configure(tmp_path, DESKS | box(election))
+    folder = configure(tmp_path, DESKS | box(election), limits={"batch_rows": 2, "batch_milliseconds": 60_000})
     with Service(folder, "--allow-weak-group", "--ray", cluster.address) as service, ThreadPoolExecutor() as pool:
         check_kernels(service)
-        assert {device["node"] for device in service.client.act("status")["devices"]} <= {"north", "south"}
-        assert service.ask("box", "cast", ballot=[ballot_files(election)[0].read_bytes()])["accepted"] == [True]
-        with cluster.holding():
-            held = pool.submit(service.ask, "box", "cast", ballot=[b"ballots/"])
-            wait_for(lambda: cluster.holder("north") or cluster.holder("south"))
-            service.process.send_signal(signal.SIGTERM)
-            wait_for(lambda: service.page("/health") == (503, "draining\n"))
-        assert held.result()["check"] == ["X.format"]
+        assert {device["node"][:5] for device in service.client.act("status")["devices"]} <= {"north", "south"}
+        # A lone row waits for a second, until the drain sends it to a worker.
+        held = pool.submit(service.ask, "box", "cast", ballot=[ballot_files(election)[0].read_bytes()])
+        wait_for(lambda: service.metric("queue_rows") == 1)
+        service.process.send_signal(signal.SIGTERM)
+        assert held.result()["accepted"] == [True]
         assert service.process.wait(120) == 0

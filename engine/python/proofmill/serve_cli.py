@@ -13,34 +13,32 @@ from proofmill.terminal import print_lines, printable
 
 
 def _serve(folder: str, init: bool, listen: str | None, ray: bool | str, **options: Any) -> int:
+    where = {"folder": jobs.path(folder), "listen": listen}
     if init:
-        jobs.run({"service": {"init": {"folder": jobs.path(folder)}}}, options | {"backend": "cpu", "devices": []})
+        jobs.run({"service": {"init": where}}, options | {"backend": "cpu", "devices": []})
         print_lines([f"wrote {Path(folder, 'service.json')}, with a token and keys beside it"])
         return 0
     with tempfile.TemporaryDirectory(prefix="proofmill-serve-") as control:
-        ready, drain = Path(control, "ready"), Path(control, "drain")
+        ready, drain, announced = Path(control, "ready"), Path(control, "drain"), False
 
         def wind_up(*_: object) -> None:
-            """The first signal drains, and the next interrupts."""
-            _on_signals(signal.default_int_handler)
+            """The first signal to a service that listens drains it. Any other interrupts."""
+            if drain.exists() or not ready.exists():
+                raise KeyboardInterrupt
             drain.touch()
 
         def announce(_: jobs.Progress) -> None:
-            if ready.exists():
-                _on_signals(wind_up)
+            nonlocal announced
+            if not announced and (announced := ready.exists()):
                 print(f"listening on {ready.read_text().strip()}", flush=True)
-                ready.unlink()
 
-        order = {"serve": {"folder": jobs.path(folder), "control": jobs.path(control), "listen": listen}}
+        for number in signal.SIGTERM, signal.SIGINT:
+            signal.signal(number, wind_up)
+        order = {"serve": where | {"control": jobs.path(control)}}
         result = json.loads(jobs.run({"service": order}, options, ray, announce, secret=True))
     for warning in result["warnings"]:
         print(f"proofmill: {printable(warning)}", file=sys.stderr)
     return 0
-
-
-def _on_signals(handler: Any) -> None:
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, handler)
 
 
 def add_command(commands: Any) -> None:

@@ -136,7 +136,7 @@ pub fn new_token() -> String {
 }
 
 /// Fills a new or empty folder with a token and keys, and last with a configuration.
-pub fn init(folder: &Path) -> Result<()> {
+pub fn init(folder: &Path, listen: Option<&str>) -> Result<()> {
     let failed = |error| FileError::io(folder.display(), error);
     if folder.read_dir().map_or(folder.exists(), |mut entries| entries.next().is_some()) {
         return Err(FileError::refused(folder.display(), "it already exists; choose another folder").into());
@@ -148,7 +148,6 @@ pub fn init(folder: &Path) -> Result<()> {
         "anonpass": {"kind": "anonpass", "folder": "anonpass"},
         "p256": {"kind": "kernels", "group": "p256"},
     });
-    let config =
-        json!({"version": VERSION, "listen": LISTEN, "tls": null, "limits": Limits::default(), "desks": desks});
+    let config = json!({"version": VERSION, "listen": listen.unwrap_or(LISTEN), "tls": null, "limits": Limits::default(), "desks": desks});
     write_private(&folder.join(CONFIG_FILE), &format!("{config:#}"))
 }

@@ -35,6 +35,7 @@ pub enum Order {
     Init {
         #[serde(deserialize_with = "path")]
         folder: PathBuf,
+        listen: Option<String>,
     },
     /// On Ray this runs in another process than the one that gets the signals. So the two meet in the folder `control`:
     /// the service writes its location to `ready`, and drains once there is a `drain`.
@@ -51,7 +52,7 @@ pub enum Order {
 impl Order {
     pub fn run(self, session: &Session) -> Result<Value> {
         let figures = match self {
-            Order::Init { folder } => config::init(&folder).map(|()| Value::Null),
+            Order::Init { folder, listen } => config::init(&folder, listen.as_deref()).map(|()| Value::Null),
             Order::Serve { folder, control, listen } => serve(&folder, &control, listen, session).map(|()| Value::Null),
             Order::Time(trial) => trial.run(session),
         }?;
