@@ -15,6 +15,7 @@ P256 = {"kind": "kernels", "group": "p256"}
 def configure(folder, desks, **more):
     folder.mkdir(exist_ok=True)
     (folder / "token").write_text(TOKEN)
+    (folder / "token").chmod(0o600)
     (folder / "service.json").write_text(json.dumps({"version": 1, "listen": "127.0.0.1:0", "desks": desks, **more}))
     return folder
 

@@ -6,7 +6,8 @@ import socket
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import pyarrow as pa
 import pytest
@@ -57,8 +58,10 @@ def test_init_writes_a_private_folder_that_serves(tmp_path):
     for file in folder / "token", folder / "service.json":
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     with Service(folder) as service:
-        assert service.client.act("status")["desks"] == ["anonpass", "p256"]
+        assert service.client.act("status")["desks"] == ["anonpass", "p256", "verdict"]
         assert service.drain() == (0, "")
+    (folder / "token").chmod(0o644)
+    assert "open to all users" in refusal("serve", folder)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +151,29 @@ def test_a_stranger_is_not_kept_waiting_on_its_connection(service):
         assert silent.recv(1) == b""
 
 
+def test_a_stranger_has_only_a_few_requests_on_a_connection(service):
+    with closing(HTTPConnection("127.0.0.1", service.port)) as connection, pytest.raises(ConnectionError):  # noqa: PT012
+        for _ in range(40):
+            connection.request("GET", "/health")
+            connection.getresponse().read()
+
+
+def test_an_answer_that_is_not_read_gives_its_room_back(tmp_path):
+    desks = {"wide": {"kind": "kernels", "group": "electionguard-2.0"}}
+    with Service(configure(tmp_path, desks, limits={"transfer_seconds": 1})) as service:
+        # With no probing of the line's speed, the reader's window stays far smaller than the answer's 15 MB.
+        options = [("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0)]
+        with flight.FlightClient(service.location, generic_options=options) as client:
+            call = flight.FlightCallOptions(headers=[(b"authorization", BEARER.encode())])
+            writer, reader = client.do_exchange(flight.FlightDescriptor.for_path("wide", "fixed-power"), call)
+            writer.begin((rows := pa.table({"scalar": [b"\0"] * 30_000})).schema)
+            writer.write_table(rows)
+            writer.done_writing()
+            wait_for(lambda: service.metric("rows_total") and service.metric("queue_bytes") == 0)
+            with pytest.raises(flight.FlightTimedOutError, match="not read in time"):
+                reader.read_all()
+
+
 def test_requests_are_merged_the_excess_is_refused_and_a_drain_answers_the_rest(tmp_path):
     limits = {"request_rows": 10, "queue_rows": 10, "batch_rows": 8, "batch_milliseconds": A_MINUTE, "calls": 3}
     with Service(configure(tmp_path, {"p256": P256}, limits=limits)) as service, ThreadPoolExecutor() as pool:
@@ -167,14 +193,15 @@ def test_requests_are_merged_the_excess_is_refused_and_a_drain_answers_the_rest(
 
         wait_for(lambda: service.metric("calls") == 0)
         sent = [send(2, waiting) for waiting in (2, 4, 6)]
-        with pytest.raises(UnavailableError, match="busy, at its limit calls"):
+        with pytest.raises(UnavailableError, match="busy, at its limit calls") as refused:
             service.client.act("status")
+        assert len(refused.value.request_id) == 32
         assert service.drain() == (0, "")
         assert [each.result() for each in sent] == [[True, False]] * 3
 
 
 def test_bytes_connections_and_kept_answers_are_bounded(tmp_path):
-    limits = {"request_bytes": 9000, "queue_bytes": 9000, "retry_bytes": 4000, "batch_rows": 2, "connections": 5}
+    limits = {"request_bytes": 9000, "queue_bytes": 9000, "retry_bytes": 8000, "batch_rows": 2, "connections": 5}
     folder = configure(tmp_path, {"p256": P256}, limits=limits | {"batch_milliseconds": A_MINUTE})
     with Service(folder) as service, ThreadPoolExecutor() as pool:
         waiting = pool.submit(exchange, service, large := pa.table({"element": [bytes(5000)]}))
@@ -185,11 +212,22 @@ def test_bytes_connections_and_kept_answers_are_bounded(tmp_path):
 
         for _ in range(10):
             service.ask("p256", "contains", element=[G, G])
-        assert 0 < service.metric("retry_bytes") <= 4000
+        kept = service.metric("retry_bytes")
+        assert 0 < kept <= 8000
+        service.ask("p256", "contains", element=[b""] * 100)
+        assert service.metric("retry_bytes") == kept, "a large answer must not push out the others"
 
-        sockets = [socket.create_connection(("127.0.0.1", service.port), timeout=5) for _ in range(6)]
-        assert sockets[-1].recv(1) == b""
-        for each in sockets:
+        # The oldest stranger makes room, and no one who has shown the token does.
+        wait_for(lambda: service.metric("connections") == 2)
+        with closing(socket.create_connection(("127.0.0.1", service.port), timeout=5)) as stranger:
+            known = [HTTPConnection("127.0.0.1", service.port, timeout=5) for _ in range(4)]
+            for each in known:
+                each.request("GET", "/metrics", headers={"Authorization": BEARER})
+                each.getresponse().read()
+            assert stranger.recv(1) == b""
+        with closing(socket.create_connection(("127.0.0.1", service.port), timeout=5)) as excess:
+            assert excess.recv(1) == b""
+        for each in known:
             each.close()
         service.process.send_signal(signal.SIGINT)
         assert service.process.wait(60) == 0
@@ -199,6 +237,7 @@ def test_tls(tmp_path):
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
     subprocess.run(["openssl", "req", "-x509", *key, *subject, "-out", "chain.pem"], cwd=tmp_path, check=True)
+    (tmp_path / "key.pem").chmod(0o600)
     folder = configure(tmp_path, {"p256": P256}, tls={"certificate": "chain.pem", "key": "key.pem"})
     with Service(folder, certificates=tmp_path / "chain.pem") as service:
         assert service.location.startswith("grpc+tls://")

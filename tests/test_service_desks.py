@@ -129,16 +129,19 @@ def test_electionguard_ballots_as_they_are_cast(kind, tmp_path):
         break_response(forged)
     else:
         forged["contests"][0]["selections"].pop()
+    challenged = json.dumps(json.loads(first) | {"state": 2 if kind.endswith("1.0") else "CHALLENGED"}).encode()
     ballots = [first, json.dumps(forged).encode(), b"{", second, first, first + b" "]
     with Service(folder := configure(tmp_path / "service", box(record))) as service:
         assert service.ask("box", "check", ballot=[first, first])["accepted"] == [True, True]
-        found = service.ask("box", "cast", ballot=ballots)
+        assert "and not cast" in service.ask("box", "cast", ballot=[challenged])["reason"][0]
+        found = service.ask("box", "cast", "lost", ballot=ballots)
     assert found["accepted"] == [True, False, False, True, False, False]
     assert (found["check"][2], found["check"][4:]) == ("X.format", ["repeated", "copied"])
     assert found["check"][1] in ("4.E", "X.style")
     code = json.loads(first).get("code") or base64.b64decode(json.loads(first)["confirmation_code"]).hex().upper()
     assert found["tracker"][0] == code.zfill(64)
     with Service(folder) as service:
+        assert service.ask("box", "cast", "lost", ballot=ballots) == found
         assert service.ask("box", "cast", ballot=[second, third])["check"] == ["repeated", None]
         assert service.client.act("box/status")["ballots"] == 3
 
@@ -199,6 +202,19 @@ def test_belenios_ballots_as_they_are_cast(tmp_path):
     assert found["accepted"] == [False, False, True, False, False]
     assert (found["tracker"][2], found["check"][4]) == (next(iter(ballots)), "repeated")
     assert found["reason"][3] == "its credential is not listed"
+
+
+def test_helios_ballots_as_they_are_cast(tmp_path):
+    proofmill.generate("helios", record := tmp_path / "record", count=3, seed=1)
+    first, second, third = map(json.loads, next(record.glob("ballots*")).read_text().splitlines())
+    # The first states the tracker of the second, which must not suffer for it. Then the third voter copies a vote.
+    ballots = [first | {"vote_hash": second["vote_hash"]}, second, first | {"voter_uuid": "stranger"}]
+    ballots.append(third | {key: second[key] for key in ("vote", "vote_hash")})
+    ballots = [*(json.dumps(ballot).encode() for ballot in ballots), json.dumps(third, indent=1).encode(), b"", b"{"]
+    with Service(configure(tmp_path / "service", box(record))) as service:
+        found = service.ask("box", "cast", ballot=ballots)
+    assert found["check"] == ["ballot.tracker", None, "ballot.voter", "copied", *["ballot.format"] * 3]
+    assert found["tracker"][1] == second["vote_hash"]
 
 
 @pytest.mark.parametrize("scheme", ["square-root", "tree"])

@@ -8,7 +8,7 @@ from typing import Any
 from proofmill import jobs
 from proofmill_bench.choices import Row, Setup
 
-ROWS = {"anonpass": 8192, "equations": 32_768}
+ROWS = {"verdict": 4000, "anonpass": 8192, "equations": 32_768}
 OVERLOAD_SECONDS = 600
 # Memory counts as flat if it ends within this factor of what it was after the first tenth of the time.
 FLAT = 1.1

@@ -11,14 +11,15 @@ use arrow_flight::{
 use arrow_ipc::writer::IpcWriteOptions;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, stream};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::codec::{self, Decoder};
 use crate::gate::{Pass, busy};
 use crate::metrics::Share;
 use crate::queue::{Order, Work};
-use crate::retries::{Identity, once};
+use crate::retries::{Identity, once, size};
 use crate::service::Shared;
 use crate::worker::guard;
 use crate::{Handler, Name};
@@ -43,11 +44,6 @@ fn pass<T>(request: &Request<T>) -> Result<Arc<Pass>, Status> {
     request.extensions().get().cloned().ok_or_else(|| Status::internal("the call did not come through the gate"))
 }
 
-/// The pass is held until the last item has left.
-fn items<T: Send + 'static>(items: Vec<T>, pass: Arc<Pass>) -> Reply<Items<T>> {
-    Ok(Response::new(stream::iter(items).map(Ok).inspect(move |_| _ = &pass).boxed()))
-}
-
 async fn received<T>(reply: oneshot::Receiver<Result<T, Status>>) -> Result<T, Status> {
     reply.await.map_err(|_| Status::internal("the service stopped before it had an answer"))?
 }
@@ -57,6 +53,28 @@ fn unused<T>() -> Reply<T> {
 }
 
 impl Calls {
+    /// The pass is held until the last message has left, or the time is up. A task sees to that, because the stream of a
+    /// caller that has stopped reading is not polled.
+    fn deliver<T: Send + 'static>(
+        &self,
+        messages: Vec<FlightData>,
+        pass: Arc<Pass>,
+        wrap: fn(FlightData) -> T,
+    ) -> Reply<Items<T>> {
+        pass.hold(size(&messages));
+        let ((sender, mut receiver), count, time) = (mpsc::channel(1), messages.len(), self.0.limits.transfer());
+        tokio::spawn(timeout(time, async move {
+            for message in messages {
+                sender.send(message).await.ok();
+            }
+            sender.closed().await;
+            drop(pass);
+        }));
+        let late = || Status::deadline_exceeded("the answer was not read in time");
+        let next = stream::poll_fn(move |context| receiver.poll_recv(context).map(Some));
+        Ok(Response::new(next.take(count).map(move |message| message.map(wrap).ok_or_else(late)).boxed()))
+    }
+
     /// Has the handler do something in its turn.
     fn errand<T: Send + 'static>(
         &self,
@@ -99,15 +117,15 @@ impl FlightService for Calls {
             Ok(received(answer).map(|rows| guard(|| codec::encode(&rows?))).boxed())
         };
         let promise = once(&self.0, (identity, Arc::clone(&pass)), start)?;
-        items(promise.await?, pass)
+        self.deliver(promise.await?, pass, |message| message)
     }
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Items<arrow_flight::Result>> {
         let (pass, mut identity) = (pass(&request)?, Identity::of(request.metadata(), "action")?);
         let Action { r#type: action, body } = request.into_inner();
-        let body = match &*action {
+        let result = match &*action {
             "health" if self.0.queue.is_closed() => return Err(Status::unavailable("the service is draining")),
-            "health" => r#"{"status":"serving"}"#.into(),
+            "health" => vec![FlightData::new().with_data_body(r#"{"status":"serving"}"#)],
             _ => {
                 identity.add(&[action.as_bytes(), &body]);
                 let start = || {
@@ -115,10 +133,10 @@ impl FlightService for Calls {
                     Ok(received(reply).map(|body| Ok(vec![FlightData::new().with_data_body(body?)])).boxed())
                 };
                 let promise = once(&self.0, (identity, Arc::clone(&pass)), start)?;
-                promise.await?.remove(0).data_body
+                promise.await?
             }
         };
-        items(vec![arrow_flight::Result { body }], pass)
+        self.deliver(result, pass, |message| arrow_flight::Result { body: message.data_body })
     }
 
     async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {

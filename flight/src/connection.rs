@@ -1,16 +1,19 @@
 //! Accepting connections: only so many, and a stranger's only for a short time.
 
+use std::collections::VecDeque;
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::{Stream, stream};
+use futures::future::{BoxFuture, Fuse, FusedFuture};
+use futures::{FutureExt, Stream, stream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{Sleep, sleep};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 use tonic::transport::server::Connected;
 
 use crate::metrics::Share;
@@ -18,41 +21,58 @@ use crate::service::Shared;
 
 /// A connection that has not shown the token by then is closed, so that silent ones cannot keep every place.
 const PROBATION: Duration = Duration::from_secs(10);
+/// It is also closed after so many requests without it, each of whose answers would wait in memory.
+const STRANGERS_REQUESTS: usize = 32;
 /// After a failure to accept, such as a lack of file descriptors.
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// Whether a call on the connection has had the token. Each request carries it.
-#[derive(Clone, Default)]
-pub struct Trust(Arc<AtomicBool>);
+#[derive(Default)]
+pub struct Trust {
+    is_granted: AtomicBool,
+    requests: AtomicUsize,
+    dismissal: Notify,
+}
 
 impl Trust {
-    pub fn grant(&self) {
-        self.0.store(true, Relaxed);
+    pub fn note_request(&self, has_token: bool) {
+        if has_token {
+            self.is_granted.store(true, Relaxed);
+        } else if self.requests.fetch_add(1, Relaxed) == STRANGERS_REQUESTS {
+            self.dismissal.notify_one();
+        }
     }
 }
 
 pub struct Connection {
     socket: TcpStream,
-    trust: Trust,
-    probation: Pin<Box<Sleep>>,
+    trust: Arc<Trust>,
+    probation: Fuse<BoxFuture<'static, ()>>,
     _place: Share,
 }
 
+/// When all places are taken, the oldest stranger makes room.
 pub fn accept(listener: TcpListener, shared: Arc<Shared>) -> impl Stream<Item = io::Result<Connection>> {
-    stream::unfold((listener, shared), |(listener, shared)| async {
+    let strangers = VecDeque::<Weak<Trust>>::new();
+    stream::unfold((listener, shared, strangers), |(listener, shared, mut strangers)| async {
         loop {
             let Ok((socket, _)) = listener.accept().await else {
                 sleep(PAUSE).await;
                 continue;
             };
-            let Some(place) = Share::of(&shared.metrics.connections, 1, shared.limits.connections) else {
+            strangers.retain(|trust| trust.upgrade().is_some_and(|trust| !trust.is_granted.load(Relaxed)));
+            let place = Share::of(&shared.metrics.connections, 1, shared.limits.connections).or_else(|| {
                 shared.metrics.refused_connections.inc();
-                continue;
-            };
-            if socket.set_nodelay(true).is_ok() {
-                let probation = Box::pin(sleep(PROBATION.min(shared.limits.transfer())));
-                let connection = Connection { socket, trust: Trust::default(), probation, _place: place };
-                return Some((Ok(connection), (listener, shared)));
+                strangers.pop_front()?.upgrade()?.dismissal.notify_one();
+                Share::of(&shared.metrics.connections, 1, usize::MAX)
+            });
+            if let (Some(place), Ok(())) = (place, socket.set_nodelay(true)) {
+                let (trust, time) = (Arc::new(Trust::default()), PROBATION.min(shared.limits.transfer()));
+                strangers.push_back(Arc::downgrade(&trust));
+                let watched = Arc::clone(&trust);
+                let probation = async move { timeout(time, watched.dismissal.notified()).await.unwrap_or(()) };
+                let connection = Connection { socket, trust, probation: probation.boxed().fuse(), _place: place };
+                return Some((Ok(connection), (listener, shared, strangers)));
             }
         }
     })
@@ -60,7 +80,8 @@ pub fn accept(listener: TcpListener, shared: Arc<Shared>) -> impl Stream<Item = 
 
 impl Connection {
     fn socket(&mut self, context: &mut Context) -> io::Result<Pin<&mut TcpStream>> {
-        match self.trust.0.load(Relaxed) || self.probation.as_mut().poll(context).is_pending() {
+        let is_trusted = self.trust.is_granted.load(Relaxed);
+        match is_trusted || !self.probation.is_terminated() && self.probation.poll_unpin(context).is_pending() {
             true => Ok(Pin::new(&mut self.socket)),
             false => Err(io::ErrorKind::TimedOut.into()),
         }
@@ -68,10 +89,10 @@ impl Connection {
 }
 
 impl Connected for Connection {
-    type ConnectInfo = Trust;
+    type ConnectInfo = Arc<Trust>;
 
-    fn connect_info(&self) -> Trust {
-        self.trust.clone()
+    fn connect_info(&self) -> Arc<Trust> {
+        Arc::clone(&self.trust)
     }
 }
 

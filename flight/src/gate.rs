@@ -69,16 +69,15 @@ impl Gate {
         if !self.shared.token.is_in(request.headers().get(header::AUTHORIZATION).ok_or_else(missing)?.as_bytes()) {
             return Err(Status::unauthenticated("the token is wrong"));
         }
-        request.extensions().get::<Trust>().inspect(|trust| trust.grant());
         Ok(())
     }
 
-    fn page(&self, request: &Request<Body>) -> Response<Body> {
+    fn page(&self, path: &str, entry: Result<(), Status>) -> Response<Body> {
         let plain = |status, text: &str| (status, "text/plain", format!("{text}\n"));
-        let (status, kind, text) = match request.uri().path() {
+        let (status, kind, text) = match path {
             "/health" if self.shared.queue.is_closed() => plain(StatusCode::SERVICE_UNAVAILABLE, "draining"),
             "/health" => plain(StatusCode::OK, "serving"),
-            "/metrics" => match self.authenticate(request) {
+            "/metrics" => match entry {
                 Ok(()) => (StatusCode::OK, metrics::CONTENT_TYPE, self.shared.metrics.text()),
                 Err(refusal) => plain(StatusCode::UNAUTHORIZED, refusal.message()),
             },
@@ -92,7 +91,6 @@ impl Gate {
 
     /// The request with its [`Pass`], and with a body that is charged to it as it arrives.
     fn admit(&self, mut request: Request<Body>) -> Result<Request<Body>, Status> {
-        self.authenticate(&request)?;
         let (limits, metrics) = (self.shared.limits, &self.shared.metrics);
         let call = Share::of(&metrics.calls, 1, limits.calls).ok_or_else(|| busy("calls"))?;
         let bytes = Share::of(&metrics.queue_bytes, 0, limits.queue_bytes).ok_or_else(|| busy("queue_bytes"))?;
@@ -115,15 +113,17 @@ impl Gate {
     }
 
     async fn answer(mut self, request: Request<Body>) -> Result<Response<Body>, Infallible> {
+        let entry = self.authenticate(&request);
+        request.extensions().get::<Arc<Trust>>().inspect(|trust| trust.note_request(entry.is_ok()));
         if request.method() != http::Method::POST {
-            return Ok(self.page(&request));
+            return Ok(self.page(request.uri().path(), entry));
         }
         let start = Instant::now();
-        let response = match self.admit(request) {
+        let response = match entry.and_then(|()| self.admit(request)) {
             Ok(request) => self.flight.call(request).await?,
             Err(refusal) => refusal.into_http(),
         };
-        // An answer is whole before it starts to leave, so any other status than success is among the headers.
+        // An answer is whole before it starts to leave, so only its own lateness is not among the headers.
         let code =
             response.headers().get(Status::GRPC_STATUS).map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
         self.shared.metrics.requests.get_or_create(&vec![("status", format!("{code:?}"))]).inc();

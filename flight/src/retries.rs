@@ -19,9 +19,15 @@ use crate::{REQUEST_ID, lock};
 const ID_BYTES: usize = 128;
 /// About what keeping a message costs besides its bytes.
 const OVERHEAD: usize = 512;
+/// No answer is kept that takes more of the room than one part in so many: it would push out everyone's.
+const LARGEST_PART: usize = 4;
 
 pub type Outcome = Result<Vec<FlightData>, Status>;
 type Promise = future::Shared<BoxFuture<'static, Outcome>>;
+
+pub fn size(messages: &[FlightData]) -> usize {
+    messages.iter().map(|data| OVERHEAD + data.data_header.len() + data.data_body.len()).sum()
+}
 
 /// A request's id, if it has one, and the hash of what it asks.
 pub struct Identity(Option<(Vec<u8>, Context)>);
@@ -56,7 +62,7 @@ pub struct Retries {
 }
 
 impl Retries {
-    fn forget_old(&mut self, shared: &Shared) {
+    pub fn forget_old(&mut self, shared: &Shared) {
         let (limits, bytes) = (&shared.limits, &shared.metrics.retry_bytes);
         while let Some((id, answered, _)) = self.kept.front()
             && (bytes.get() as usize > limits.retry_bytes
@@ -77,7 +83,6 @@ pub fn once(
 ) -> Result<Promise, Status> {
     let identity = identity.map(|(id, hash)| (id, hash.finish().as_ref().to_vec()));
     let mut retries = lock(&shared.retries);
-    retries.forget_old(shared);
     if let Some((id, hash)) = &identity
         && let Some((first, promise)) = retries.known.get(id)
     {
@@ -90,11 +95,11 @@ pub fn once(
     let (work, shared, id) = (start()?, Arc::clone(shared), identity.as_ref().map(|(id, _)| id.clone()));
     let task = tokio::spawn(async move {
         let outcome = work.await;
-        let bytes = outcome.iter().flatten().map(|data| OVERHEAD + data.data_header.len() + data.data_body.len()).sum();
-        pass.hold(bytes);
+        drop(pass);
         if let Some(id) = id {
-            let mut retries = lock(&shared.retries);
-            match Share::of(&shared.metrics.retry_bytes, bytes, usize::MAX).filter(|_| outcome.is_ok()) {
+            let (mut retries, most) = (lock(&shared.retries), shared.limits.retry_bytes / LARGEST_PART);
+            let bytes = outcome.as_deref().ok().map(size).filter(|&bytes| bytes <= most);
+            match bytes.and_then(|bytes| Share::of(&shared.metrics.retry_bytes, bytes, usize::MAX)) {
                 Some(share) => retries.kept.push_back((id, Instant::now(), share)),
                 None => drop(retries.known.remove(&id)),
             }

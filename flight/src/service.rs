@@ -17,7 +17,7 @@ use crate::metrics::Metrics;
 use crate::queue::Queue;
 use crate::retries::Retries;
 use crate::settings::Token;
-use crate::{Handler, Limits, Settings, connection, worker};
+use crate::{Handler, Limits, Settings, connection, lock, worker};
 
 const POLL: Duration = Duration::from_millis(20);
 /// After the last answer, for its last bytes to leave. An idle client may never acknowledge the end of its connection.
@@ -74,6 +74,7 @@ impl Service {
             scope.spawn(|| {
                 while !is_over() && !server.is_finished() {
                     std::thread::sleep(POLL);
+                    lock(&shared.retries).forget_old(&shared);
                 }
                 shared.queue.close();
             });

@@ -1,5 +1,6 @@
 """A client of `proofmill serve`. It needs pyarrow: pip install 'proofmill[service]'."""
 
+import hashlib
 import ipaddress
 import json
 import random
@@ -23,7 +24,10 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 1.0
 
 
 class UnavailableError(ProofmillError):
-    """The service is busy, draining or out of reach. The request may be sent again under the same id."""
+    """The service is busy, draining or out of reach. If the connection broke, the work may have been done."""
+
+    request_id: str
+    """Under this id the request can be sent again, and counts only once."""
 
 
 def _is_here(host: str | None) -> bool:
@@ -74,15 +78,26 @@ class Client:
         return self._call(lambda options: self._flight.get_schema(descriptor, options).schema, None)
 
     def ask(self, desk: str, operation: str, rows: Any, *, request_id: str | None = None) -> pa.Table:
-        """The answer to a table or a dict of columns, which are cast to the operation's types."""
+        """The answer to a table or a dict of columns, which are cast to the operation's types.
+
+        If the operation has a column `request` and the rows do not, it is made from the id. The desk then knows a
+        repeated row even after a restart.
+        """
+        request_id = request_id or secrets.token_hex(16)
         if (desk, operation) not in self._schemas:
             self._schemas[desk, operation] = self.schema(desk, operation)
         types = {field.name: field.type for field in self._schemas[desk, operation]}
+        nullable = [field.name for field in self._schemas[desk, operation] if field.nullable]
         try:
             table = pa.table(rows)
             table = table.cast(pa.schema(field.with_type(types.get(field.name, field.type)) for field in table.schema))
         except pa.ArrowException as error:
             raise InputError(f"the rows do not fit {desk}/{operation}: {error}") from error
+
+        if "request" in nullable and "request" not in table.column_names:
+            stem = hashlib.sha256(request_id.encode()).digest()[:16]
+            names = [stem + row.to_bytes(4, "big") for row in range(table.num_rows)]
+            table = table.append_column("request", pa.array(names, types["request"]))
 
         def exchange(options: flight.FlightCallOptions) -> pa.Table:
             writer, reader = self._flight.do_exchange(flight.FlightDescriptor.for_path(desk, operation), options)
@@ -110,15 +125,18 @@ class Client:
         self.act(f"{desk}/define", definition)
 
     def _call(self, attempt: Callable[[flight.FlightCallOptions], _T], request_id: str | None) -> _T:
-        identity = (request_id or secrets.token_hex(16)).encode()
-        headers = [(b"authorization", self._authorization), (b"proofmill-request-id", identity)]
-        deadline, pause = time.monotonic() + self._patience, _FIRST_PAUSE
+        request_id = request_id or secrets.token_hex(16)
+        headers = [(b"authorization", self._authorization), (b"proofmill-request-id", request_id.encode())]
+        deadline, pause = None, _FIRST_PAUSE
         while True:
             try:
                 return attempt(flight.FlightCallOptions(headers=headers, timeout=self._timeout))
             except (flight.FlightUnavailableError, flight.FlightTimedOutError) as error:
+                deadline = deadline or time.monotonic() + self._patience
                 if time.monotonic() + pause > deadline:
-                    raise UnavailableError(str(error)) from error
+                    unavailable = UnavailableError(str(error))
+                    unavailable.request_id = request_id
+                    raise unavailable from error
             except flight.FlightUnauthenticatedError as error:
                 raise UsageError(str(error)) from error
             except flight.FlightError as error:

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
-use proofmill_formats::electionguard::{Ballots, MAX_BALLOT_BYTES, Record, Search};
+use proofmill_formats::electionguard::{Ballots, MAX_BALLOT_BYTES, Record, Search, State};
 use proofmill_formats::source::{Member, Source};
 use serde::{Deserialize, Serialize};
 
@@ -66,11 +66,13 @@ impl Stage for Casting<'_> {
                 0..=MAX_BALLOT_BYTES => syntax.ballot(path, bytes).map_err(|unreadable| unreadable.flaw.to_string()),
                 _ => Err(format!("a ballot's file may have at most {} MiB", MAX_BALLOT_BYTES >> 20)),
             };
-            let (path, tracker, marks) = (path.to_owned(), String::new(), Vec::new());
-            match ballot {
-                Ok(ballot) => Ok((path, ballot)),
-                Err(flaw) => Err(Ruling { path, objection: Some((FORMAT, flaw)), tracker, marks }),
-            }
+            // No hash covers the state, so anyone could change it, and the vote would then be opened and not counted.
+            let flaw = match ballot {
+                Ok(ballot) if ballot.state == State::Cast => return Ok((path.to_owned(), ballot)),
+                Ok(ballot) => format!("its state is {}, and not cast", ballot.state.name()),
+                Err(flaw) => flaw,
+            };
+            Err(Ruling::malformed(path, (FORMAT, flaw)))
         })?;
         let (read, mut rulings): (Vec<_>, Vec<_>) = files.into_iter().partition_result();
         let (paths, ballots): (Vec<_>, Vec<_>) = read.into_iter().unzip();

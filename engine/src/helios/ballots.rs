@@ -27,6 +27,8 @@ use crate::statement::{Base, EquationId, Member, Outcome, Statement};
 pub struct BallotStage<'a> {
     pub election: Cow<'a, Election>,
     pub audited: bool,
+    /// Whether findings go by the number of a line, and not by the tracker that it states, which may be another's.
+    pub by_line: bool,
 }
 
 /// What stays in memory of each ballot.
@@ -106,7 +108,7 @@ impl Stage for BallotStage<'_> {
         let outcome = worker.judge(&statement)?;
 
         let check = |mut findings: Findings, ((cast, ballot), place): (&(Cast, Read<Ballot>), Option<_>)| {
-            let item = || Item::subject(&cast.name(self.audited));
+            let item = || Item::subject(&if self.by_line { cast.line.to_string() } else { cast.name(self.audited) });
             findings.flaw(FORMAT, ballot.as_ref().err().map(ToString::to_string), item);
             if let Some((ballot, place)) = ballot.as_ref().ok().zip(place) {
                 proofs.check(&outcome, ballot, place, &item, &mut findings);

@@ -15,7 +15,7 @@ use super::election::Election;
 use crate::Result;
 use crate::elgamal::urn::{Lot, Urn};
 use crate::job::Session;
-use crate::report::{Audit, Item};
+use crate::report::{Audit, Findings, Item};
 use crate::spool::Sorter;
 
 /// Lines travel in pieces of about this size.
@@ -55,7 +55,9 @@ pub fn audit(election: &Election, record: &Record, session: &Session, audit: &mu
         return Ok((None, None));
     };
     audit.finish(TRACKER..=LATEST);
-    check_eligibility(&urn.casts, roll.as_ref(), audit)?;
+    for cast in &urn.casts {
+        audit.with(|findings| judge_voter(cast, roll.as_ref(), &|| Item::subject(&cast.name(false)), findings))?;
+    }
     let (weights, is_clear) = choose_latest(&urn.casts, audit)?;
     let counted = weights.iter().sum();
     audit.counts.insert("counted", counted);
@@ -64,7 +66,7 @@ pub fn audit(election: &Election, record: &Record, session: &Session, audit: &mu
 }
 
 /// Returns each voter's hash, by the hash of its uuid.
-fn check_voters(election: &Election, record: &Record, audit: &mut Audit) -> Result<Option<HashMap<Word, Word>>> {
+pub fn check_voters(election: &Election, record: &Record, audit: &mut Audit) -> Result<Option<HashMap<Word, Word>>> {
     let Some(bytes) = record.document(Part::Voters)? else {
         audit.warnings.push("The record has no list of voters, so no ballot is known to be a voter's.".to_owned());
         return Ok(None);
@@ -102,14 +104,18 @@ fn check_lines(
     let (width, choices) = (election.group.element_bytes(), election.description.choices());
     let mut urn = Urn::new(&election.group, 2 * choices);
     let plan = lines.map(|piece| Ok(piece.map(|(first, lines)| (first, ByteBuf::from(lines)))?));
-    session.run(BallotStage { election: Cow::Borrowed(election), audited }, plan, |lot: Lot<Cast>| {
-        let lines =
-            lot.casts.iter().filter(|cast| cast.is_readable).flat_map(|it| std::iter::repeat_n(it.line, choices));
-        let end = |pair: &[u8]| std::array::from_fn(|index| pair[width.saturating_sub(index + 1)]);
-        sightings.extend(lot.halves.chunks(2 * width).zip(lines).map(|(pair, line)| (end(pair), audited, line)))?;
-        audit.add(lot.findings)?;
-        urn.add(lot.casts, Bytes::new(&lot.halves), lot.product)
-    })?;
+    session.run(
+        BallotStage { election: Cow::Borrowed(election), audited, by_line: false },
+        plan,
+        |lot: Lot<Cast>| {
+            let lines =
+                lot.casts.iter().filter(|cast| cast.is_readable).flat_map(|it| std::iter::repeat_n(it.line, choices));
+            let end = |pair: &[u8]| std::array::from_fn(|index| pair[width.saturating_sub(index + 1)]);
+            sightings.extend(lot.halves.chunks(2 * width).zip(lines).map(|(pair, line)| (end(pair), audited, line)))?;
+            audit.add(lot.findings)?;
+            urn.add(lot.casts, Bytes::new(&lot.halves), lot.product)
+        },
+    )?;
     Ok(Some(urn))
 }
 
@@ -131,17 +137,11 @@ fn warn_of_copies(sightings: Sorter<Sighting>, casts: &[Cast], audit: &mut Audit
     Ok(())
 }
 
-fn check_eligibility(casts: &[Cast], roll: Option<&HashMap<Word, Word>>, audit: &mut Audit) -> Result<()> {
-    for cast in casts {
-        let listed = roll.zip(cast.envelope.voter).map(|(roll, voter)| roll.get(&voter));
-        let has_hash = listed.flatten().zip(cast.envelope.voter_hash).map(|(hash, stated)| *hash == stated);
-        let item = || Item::subject(&cast.name(false));
-        audit.with(|findings| {
-            findings.judge(ELIGIBLE, listed.map(|it| it.is_some()), || (item(), "its voter is not listed"));
-            findings.judge(VOTER_HASH, has_hash, || (item(), "its voter's entry has another hash"));
-        })?;
-    }
-    Ok(())
+pub fn judge_voter(cast: &Cast, roll: Option<&HashMap<Word, Word>>, item: &dyn Fn() -> Item, findings: &mut Findings) {
+    let listed = roll.zip(cast.envelope.voter).map(|(roll, voter)| roll.get(&voter));
+    let has_hash = listed.flatten().zip(cast.envelope.voter_hash).map(|(hash, stated)| *hash == stated);
+    findings.judge(ELIGIBLE, listed.map(|it| it.is_some()), || (item(), "its voter is not listed"));
+    findings.judge(VOTER_HASH, has_hash, || (item(), "its voter's entry has another hash"));
 }
 
 /// Returns 1 for each voter's latest ballot and 0 for the others, and whether the times leave no doubt. A ballot

@@ -8,6 +8,7 @@ mod casting;
 mod checks;
 mod election;
 mod generate;
+mod reception;
 mod trustees;
 
 use std::path::Path;
@@ -16,9 +17,10 @@ use checks::*;
 use election::Election;
 use itertools::Itertools;
 use proofmill_formats::helios::{self, Description, Part, Record, Trustee};
-use proofmill_formats::json::Flaw;
+use proofmill_formats::json::{Flaw, Read};
 use proofmill_formats::record_table::write_files;
 use proofmill_formats::source::Source;
+pub(crate) use reception::scrutineer;
 
 use crate::job::{Machine, Monitor, Session, Task};
 use crate::protocol::Protocol;
@@ -61,13 +63,17 @@ fn convert(source: &Source, out: &Path, _: &Machine, monitor: &Monitor) -> Resul
     Ok(Some(Converted { format: FORMAT_NAME, ballots: 0, files }))
 }
 
+fn begin(about: &Description, session: &Session) -> Result<Audit> {
+    let identity = format!("{} ({}), fingerprint {}", about.name, about.uuid, about.fingerprint);
+    Audit::new(FORMAT_NAME, identity, CATALOGUE.to_vec(), session)
+}
+
 fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     session.monitor().begin("reading the election", "");
     let files = session.reading(|| Record::list(source))?;
     let Some(record) = Record::find(&files)? else { return Ok(None) };
     let Some(about) = describe(&record)? else { return Ok(None) };
-    let identity = format!("{} ({}), fingerprint {}", about.name, about.uuid, about.fingerprint);
-    let mut audit = Audit::new(FORMAT_NAME, identity, CATALOGUE.to_vec(), session)?;
+    let mut audit = begin(&about, session)?;
     audit.limits = LIMITS.to_vec();
     audit.premises = CheckId::all(GROUP..=JOINT_KEY).collect();
     audit.counts.insert("questions", about.questions.len() as u64);
@@ -77,7 +83,13 @@ fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     Ok(Some(audit))
 }
 
-fn run(description: Description, record: &Record, session: &Session, audit: &mut Audit) -> Result<()> {
+/// The election and its trustees, unless its group is unsound.
+fn set_up(
+    description: Description,
+    record: &Record,
+    session: &Session,
+    audit: &mut Audit,
+) -> Result<Option<(Election, Vec<Read<Trustee>>)>> {
     let missing = || proofmill_formats::Error::incomplete(Part::Trustees.name(), "the file is missing");
     let trustees = record.document(Part::Trustees)?.ok_or_else(missing)?;
     let [p, q, _] = &description.group;
@@ -88,8 +100,13 @@ fn run(description: Description, record: &Record, session: &Session, audit: &mut
         findings.pass_if(STRENGTH, is_strong, || "election");
     })?;
     audit.finish(GROUP..=STRENGTH);
-    let Ok(election) = election else { return Ok(()) };
+    let Ok(election) = election else { return Ok(None) };
     let trustees = Trustee::read_all(&trustees, &election.description)?;
+    Ok(Some((election, trustees)))
+}
+
+fn run(description: Description, record: &Record, session: &Session, audit: &mut Audit) -> Result<()> {
+    let Some((election, trustees)) = set_up(description, record, session, audit)? else { return Ok(()) };
     let result = read_result(&election.description, record, audit)?;
     trustees::check_keys(&election, &trustees, session, audit)?;
     let tally = casting::audit(&election, record, session, audit)?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use arrow_schema::SchemaRef;
-use itertools::Itertools;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use itertools::{Itertools, izip};
 use proofmill_formats::Error as FileError;
 use proofmill_formats::source::{Member, Source};
 use rusqlite::{Connection, OptionalExtension};
@@ -17,7 +17,7 @@ use super::{Desk, no_such_action, rows};
 use crate::database::{self, Format};
 use crate::job::Session;
 use crate::report::{Check, CheckId};
-use crate::{Error, Result, belenios, electionguard, everlasting};
+use crate::{Error, Result, belenios, electionguard, everlasting, helios};
 
 const FORMAT: Format = Format {
     name: "a ballot box's state",
@@ -25,13 +25,14 @@ const FORMAT: Format = Format {
     version: 1,
     tables: "CREATE TABLE election (name TEXT NOT NULL); CREATE TABLE ballots (count INTEGER NOT NULL);
         INSERT INTO ballots VALUES (0);
-        CREATE TABLE marks (mark BLOB PRIMARY KEY, ballot BLOB NOT NULL) WITHOUT ROWID",
+        CREATE TABLE marks (mark BLOB PRIMARY KEY, ballot BLOB NOT NULL, request BLOB) WITHOUT ROWID",
 };
 
 /// The election in a source, if it holds one of this protocol. An election whose own checks fail is an error.
 type Find = fn(&Source, &Session) -> Result<Option<Box<dyn Scrutineer>>>;
 
-const PROTOCOLS: &[Find] = &[belenios::scrutineer, electionguard::scrutineer, everlasting::scrutineer];
+const PROTOCOLS: &[Find] =
+    &[belenios::scrutineer, electionguard::scrutineer, everlasting::scrutineer, helios::scrutineer];
 
 /// A hash of something that no two ballots may share.
 pub type Mark = [u8; 16];
@@ -50,6 +51,12 @@ pub struct Ruling {
     /// What its voter knows it by.
     pub tracker: String,
     pub marks: Vec<Mark>,
+}
+
+impl Ruling {
+    pub fn malformed(path: &str, objection: (CheckId, String)) -> Self {
+        Self { path: path.to_owned(), objection: Some(objection), tracker: String::new(), marks: Vec::new() }
+    }
 }
 
 /// An election whose set-up has passed its checks.
@@ -102,44 +109,51 @@ impl BallotBox {
     }
 }
 
-/// Why a valid ballot cannot join the others. Otherwise it joins them, if it `is_cast`.
-fn admit(database: &Connection, file: &[u8], marks: &[Mark], is_cast: bool) -> Result<Option<Refusal>> {
-    let (ballot, mut find) =
-        (mark("ballot", file), database.prepare_cached("SELECT ballot FROM marks WHERE mark = ?")?);
-    let owner =
-        marks.iter().find_map(|mark| find.query_row([mark], |row| row.get::<_, Mark>(0)).optional().transpose());
-    let (check, reason) = match owner.transpose()? {
-        Some(owner) if owner == ballot => ("repeated", "this very ballot has been accepted before"),
-        Some(_) => ("copied", "it shares its id, its tracker or a ciphertext with an accepted ballot"),
+/// Why a valid ballot cannot join the others. Otherwise it joins them, unless it did so under this very request.
+fn admit(database: &Connection, file: &[u8], request: &[u8], marks: &[Mark]) -> Result<Option<Refusal>> {
+    let (ballot, request) = (mark("ballot", file), (!request.is_empty()).then(|| mark("request", request)));
+    let mut find = database.prepare_cached("SELECT ballot = ?, request = ? FROM marks WHERE mark = ?")?;
+    let owner = |mark| find.query_row((ballot, request, mark), |row| row.try_into()).optional().transpose();
+    let (check, reason) = match marks.iter().find_map(owner).transpose()? {
+        Some((true, Some(true))) => return Ok(None),
+        Some((true, _)) => ("repeated", "this very ballot has been accepted before"),
+        Some((false, _)) => ("copied", "it shares its id, its tracker or a ciphertext with an accepted ballot"),
         None if !marks.iter().all_unique() => ("copied", "it has one ciphertext twice"),
-        None if is_cast => {
-            let mut insert = database.prepare_cached("INSERT INTO marks VALUES (?, ?)")?;
-            return Ok(marks.iter().try_for_each(|mark| insert.execute([mark, &ballot]).map(drop)).map(|()| None)?);
+        None => {
+            let mut insert = database.prepare_cached("INSERT INTO marks VALUES (?, ?, ?)")?;
+            marks.iter().try_for_each(|mark| insert.execute((mark, ballot, request)).map(drop))?;
+            database.prepare_cached("UPDATE ballots SET count = count + 1")?.execute([])?;
+            return Ok(None);
         }
-        None => return Ok(None),
     };
     Ok(Some((check, reason.to_owned())))
 }
 
 impl Desk for BallotBox {
     fn schema(&self, operation: &str) -> Option<SchemaRef> {
-        matches!(operation, "cast" | "check").then(|| rows::binary_schema(&["ballot"]))
+        let fields = vec![Field::new("ballot", DataType::Binary, false), Field::new("request", DataType::Binary, true)];
+        matches!(operation, "cast" | "check").then(|| Arc::new(Schema::new(fields)))
     }
 
     fn answer(&mut self, session: &Session, operation: &str, rows: &RecordBatch) -> Result<RecordBatch> {
-        let files = rows.column(0).as_binary::<i32>().iter().map(Option::unwrap_or_default).collect_vec();
+        let [files, requests] = [0, 1]
+            .map(|column| rows.column(column).as_binary::<i32>().iter().map(Option::unwrap_or_default).collect_vec());
         let (rulings, is_cast) = (self.judge(session, &files)?, operation == "cast");
         let (checks, transaction) = (self.scrutineer.checks(), self.database.transaction()?);
-        let refusal = |(ruling, file): (&Ruling, &&[u8])| match &ruling.objection {
+        let refusal = |(ruling, file, request): (&Ruling, &[u8], &[u8])| match &ruling.objection {
             Some((key, reason)) => {
                 Ok(Some((checks.iter().find(|check| check.key == *key).map_or("", |check| check.id), reason.clone())))
             }
-            None => admit(&transaction, file, &ruling.marks, is_cast),
+            None if is_cast => admit(&transaction, file, request, &ruling.marks),
+            // It is taken back at once, because the next row may be another caller's.
+            None => {
+                transaction.execute_batch("SAVEPOINT trial")?;
+                let refusal = admit(&transaction, file, request, &ruling.marks)?;
+                Ok(transaction.execute_batch("ROLLBACK TO trial; RELEASE trial").map(|()| refusal)?)
+            }
         };
-        let refusals = rulings.iter().zip(&files).map(refusal).collect::<Result<Vec<_>>>()?;
+        let refusals = izip!(&rulings, files, requests).map(refusal).collect::<Result<Vec<_>>>()?;
         if is_cast {
-            let accepted = refusals.iter().filter(|refusal| refusal.is_none()).count();
-            transaction.execute("UPDATE ballots SET count = count + ?1 WHERE ?1 > 0", [accepted as i64])?;
             transaction.commit()?;
         }
         let failed = StringArray::from_iter(refusals.iter().map(|refusal| Some(refusal.as_ref()?.0)));

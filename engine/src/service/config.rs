@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::DirBuilder;
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use proofmill_flight::{Limits, Settings, Tls};
@@ -22,7 +22,7 @@ use crate::groups::GroupChoice;
 use crate::job::Session;
 use crate::mix::Hex;
 use crate::riposte::{AuditorDesk, ServerDesk};
-use crate::{Error, Result, anonpass};
+use crate::{Error, Result, anonpass, verdict};
 
 const CONFIG_FILE: &str = "service.json";
 const TOKEN_FILE: &str = "token";
@@ -55,6 +55,7 @@ struct TlsFiles {
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
 enum Kind {
+    Verdict { state: PathBuf },
     Anonpass(anonpass::Settings),
     Kernels(columns::Settings),
     Reencryption { group: GroupChoice, key: Hex },
@@ -65,6 +66,7 @@ enum Kind {
 
 pub fn open_desk(settings: &Value, home: &Path, session: &Session) -> Result<Box<dyn Desk>> {
     Ok(match Kind::deserialize(settings).map_err(|error| Error::Usage(error.to_string()))? {
+        Kind::Verdict { state } => Box::new(verdict::Server::open(Some(&home.join(state)))?),
         Kind::Anonpass(settings) => {
             Box::new(anonpass::Server::open(&anonpass::Settings { folder: home.join(&settings.folder), ..settings })?)
         }
@@ -102,16 +104,22 @@ impl Config {
                 json::text(&bytes).map_err(|flaw| flaw.in_file(&path.display().to_string()))?.trim().to_owned(),
             )
         };
+        let read_secret = |file: &Path| match folder.join(file).metadata() {
+            Ok(found) if found.mode() & 0o007 != 0 => {
+                Err(FileError::refused(folder.join(file).display(), "it is open to all users: give it mode 600").into())
+            }
+            _ => read(file),
+        };
         let address = self.listen.parse().map_err(|_| {
             Error::Usage(format!("cannot listen on {:?}: give an IP address and a port, as in {LISTEN}", self.listen))
         })?;
         let tls = match &self.tls {
             Some(TlsFiles { certificate, key }) => {
-                Some(Tls { certificate: read(certificate)?.into(), key: read(key)?.into() })
+                Some(Tls { certificate: read(certificate)?.into(), key: read_secret(key)?.into() })
             }
             None => None,
         };
-        Settings::new(address, &read(TOKEN_FILE.as_ref())?, tls, self.limits).map_err(Error::Usage)
+        Settings::new(address, &read_secret(TOKEN_FILE.as_ref())?, tls, self.limits).map_err(Error::Usage)
     }
 
     pub fn open_desks(&self, folder: &Path, session: &Session) -> Result<Desks> {
@@ -144,7 +152,9 @@ pub fn init(folder: &Path, listen: Option<&str>) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
     write_private(&folder.join(TOKEN_FILE), &new_token())?;
     anonpass::create(&folder.join("anonpass"), "proofmill")?;
+    // A Verdict server's key is for one session, and is made when that opens.
     let desks = json!({
+        "verdict": {"kind": "verdict", "state": "verdict.sqlite"},
         "anonpass": {"kind": "anonpass", "folder": "anonpass"},
         "p256": {"kind": "kernels", "group": "p256"},
     });

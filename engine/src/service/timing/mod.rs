@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use loads::Load;
+use loads::{Load, Work};
 use proofmill_flight::{Caller, Handler, Limits, Name, Operation, Service, Settings, Status};
 use proofmill_kernels::cpu::process_seconds;
 use serde::Deserialize;
@@ -132,14 +132,13 @@ impl Trial {
             return Err(Error::Usage(format!("this benchmark takes a count from 1 to {MOST_ROWS}")));
         }
         let folder = tempfile::tempdir().map_err(Error::Scratch)?;
-        let (mut desk, operation) = load.open(folder.path(), session)?;
         if overload {
-            let rows = load.rows((&mut *desk, folder.path()), session, overload::ROWS, overload::ROWS / 100)?;
-            return overload::run(session, (desk, operation), &rows, count);
+            let Work { desk, operation, batches } = load.prepare(folder.path(), session, &[overload::ROWS])?;
+            return overload::run(session, (desk, operation), &batches[0], count);
         }
-        let mut make = |count, faults| load.rows((&mut *desk, folder.path()), session, count, faults);
-        let (warm, direct, clean) = (make(count.min(1024), 0)?, make(count, 0)?, make(count, 0)?);
-        let (spoilt, lone) = (make(count, count / 100)?, make(LONE_REQUESTS, 0)?);
+        let sizes = [count, count, count, count.min(1024), count.min(LONE_REQUESTS)];
+        let Work { mut desk, operation, batches } = load.prepare(folder.path(), session, &sizes)?;
+        let [spoilt, clean, direct, warm, lone] = batches.try_into().expect("there is a batch of each size");
         desk.answer(session, operation, &warm)?;
         let (answers, in_process) = timed(|| desk.answer(session, operation, &direct))?;
 
