@@ -211,9 +211,10 @@ def test_helios_ballots_as_they_are_cast(tmp_path):
     ballots = [first | {"vote_hash": second["vote_hash"]}, second, first | {"voter_uuid": "stranger"}]
     ballots.append(third | {key: second[key] for key in ("vote", "vote_hash")})
     ballots = [*(json.dumps(ballot).encode() for ballot in ballots), json.dumps(third, indent=1).encode(), b"", b"{"]
+    ballots.append(json.dumps(third | {"vote": None, "vote_hash": None, "cast_at": None}).encode())
     with Service(configure(tmp_path / "service", box(record))) as service:
         found = service.ask("box", "cast", ballot=ballots)
-    assert found["check"] == ["ballot.tracker", None, "ballot.voter", "copied", *["ballot.format"] * 3]
+    assert found["check"] == ["ballot.tracker", None, "ballot.voter", "copied", *["ballot.format"] * 4]
     assert found["tracker"][1] == second["vote_hash"]
 
 

@@ -130,7 +130,7 @@ pub fn conform(rows: &RecordBatch, wanted: &SchemaRef) -> Result<RecordBatch, St
             return Err(wrong(format!("{name:?} is there twice")));
         }
         let differs =
-            |(key, value): &(&String, &String)| field.metadata().get(*key).is_some_and(|other| other != *value);
+            |(key, value): &(&String, &String)| field.metadata().get(key).is_some_and(|other| other != *value);
         if let Some((key, value)) = known.metadata().iter().find(differs) {
             return Err(wrong(format!("{name:?} must have {key} = {value} in its metadata, or no {key}")));
         }

@@ -13,6 +13,8 @@ use crate::{Handler, Limits, Name, lock};
 
 /// No more requests join a batch of this size. With the largest request it stays within Arrow's 32-bit offsets.
 const BATCH_BYTES: usize = 128 << 20;
+/// While requests keep coming, a batch waits for the next, but in all only so many times as long as for one.
+const GAPS: u32 = 5;
 
 pub struct Order {
     pub name: Name,
@@ -24,9 +26,11 @@ pub struct Order {
     pub reply: oneshot::Sender<Result<RecordBatch, Status>>,
 }
 
+type Errand = Box<dyn FnOnce(&mut dyn Handler) + Send>;
+
 pub enum Work<Rows> {
     Rows(Rows),
-    Errand(Box<dyn FnOnce(&mut dyn Handler) + Send>),
+    Errand(Errand),
 }
 
 #[derive(Default)]
@@ -64,15 +68,17 @@ impl Queue {
 
     /// The oldest work, with the later orders for the same operation. Nothing, once the queue is closed and empty.
     pub fn take(&self, limits: &Limits) -> Option<Work<Vec<Order>>> {
-        let (mut state, patience) = (lock(&self.state), Duration::from_millis(limits.batch_milliseconds as u64));
+        let (mut state, gap) = (lock(&self.state), Duration::from_millis(limits.batch_milliseconds as u64));
         loop {
             let pause = match state.waiting.front() {
                 None if state.closed => return None,
                 None => Duration::from_secs(3600),
                 Some(Work::Errand(_)) => break,
                 Some(Work::Rows(first)) => {
-                    let rest = patience.saturating_sub(first.arrived.elapsed());
-                    if rest.is_zero() || state.closed || state.companions(first, limits).1 {
+                    let (_, latest, is_full) = state.companions(first, limits);
+                    let start = (latest + gap).min(first.arrived + GAPS * gap);
+                    let rest = start.saturating_duration_since(Instant::now());
+                    if rest.is_zero() || state.closed || is_full {
                         break;
                     }
                     rest
@@ -96,19 +102,20 @@ impl Queue {
 }
 
 impl State {
-    /// The places of the orders that make the next batch, and whether it is full. None overtakes an errand.
-    fn companions(&self, first: &Order, limits: &Limits) -> (Vec<usize>, bool) {
-        let (mut places, mut rows, mut bytes) = (Vec::new(), 0, 0);
+    /// The places of the orders that make the next batch, when the last came, and whether the batch is full. None
+    /// overtakes an errand.
+    fn companions(&self, first: &Order, limits: &Limits) -> (Vec<usize>, Instant, bool) {
+        let (mut places, mut rows, mut bytes, mut latest) = (Vec::new(), 0, 0, first.arrived);
         for (place, work) in self.waiting.iter().enumerate() {
-            let Work::Rows(order) = work else { return (places, true) };
+            let Work::Rows(order) = work else { return (places, latest, true) };
             if order.name == first.name {
                 places.push(place);
-                (rows, bytes) = (rows + order.rows.num_rows(), bytes + order.bytes);
+                (rows, bytes, latest) = (rows + order.rows.num_rows(), bytes + order.bytes, order.arrived);
             }
             if rows >= limits.batch_rows || bytes >= BATCH_BYTES {
-                return (places, true);
+                return (places, latest, true);
             }
         }
-        (places, false)
+        (places, latest, false)
     }
 }

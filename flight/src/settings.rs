@@ -22,7 +22,7 @@ pub struct Limits {
     pub queue_rows: usize,
     /// The requests and answers of all calls together.
     pub queue_bytes: usize,
-    /// A batch starts when it has so many rows, or when its first request has waited so long.
+    /// A batch starts when it has so many rows, or when no request has joined it for so long.
     pub batch_rows: usize,
     pub batch_milliseconds: usize,
     /// For a request to arrive, and at the end for an answer to leave.

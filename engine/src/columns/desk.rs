@@ -153,7 +153,10 @@ impl KernelDesk {
         match self.operations.get(&name) {
             Some(known) if *known != operation => refuse(format!("the operation {name} exists, with another meaning")),
             None if defined == MAX_RELATIONS => refuse(format!("a desk keeps at most {MAX_RELATIONS} relations")),
-            _ => Ok(drop(self.operations.insert(name, operation))),
+            _ => {
+                self.operations.insert(name, operation);
+                Ok(())
+            }
         }
     }
 }

@@ -41,7 +41,10 @@ impl Scrutineer for Polls {
 
     fn judge(&self, session: &Session, ballots: Vec<Member>) -> Result<Vec<Ruling>> {
         let (stage, mut rulings) = (Casting(BallotStage(Cow::Borrowed(&self.election))), Vec::new());
-        session.run_on_members(stage, ballots, |more| Ok(rulings.extend(more)))?;
+        session.run_on_members(stage, ballots, |more| {
+            rulings.extend(more);
+            Ok(())
+        })?;
         Ok(rulings)
     }
 }

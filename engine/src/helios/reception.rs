@@ -51,12 +51,14 @@ impl Scrutineer for Polls {
 
     /// Each ballot's row is its line.
     fn judge(&self, session: &Session, ballots: Vec<Member>) -> Result<Vec<Ruling>> {
-        let (mut rulings, mut lines) = (Vec::new(), Vec::new());
+        // This stands for each row that the stage is not given, or passes over because it has no vote.
+        let unread = |row: usize| {
+            Ruling::malformed(&self.path(row), (FORMAT, "a ballot is one line of JSON, with a vote".to_owned()))
+        };
+        let (mut rulings, mut lines) = ((0..ballots.len()).map(unread).collect_vec(), Vec::new());
         for (row, member) in (0u64..).zip(ballots) {
-            match member.read()?.trim_ascii() {
-                line @ [b'{', ..] if !line.contains(&b'\n') => lines.push(Ok((row, ByteBuf::from(line)))),
-                _ => rulings.push(Ruling::malformed(&member.path, (FORMAT, "a ballot is one line of JSON".to_owned()))),
-            }
+            let line = ByteBuf::from(member.read()?.trim_ascii());
+            lines.extend((!line.contains(&b'\n')).then_some(Ok((row, line))));
         }
         let stage = BallotStage { election: Cow::Borrowed(&self.election), audited: false, by_line: true };
         let (width, choices) = (self.election.group.element_bytes(), self.election.description.choices());
@@ -74,7 +76,8 @@ impl Scrutineer for Polls {
                 let (path, tracker) = (cast.line.to_string(), cast.name(false));
                 let own = pairs.by_ref().take(if cast.is_readable { choices } else { 0 });
                 let marks = own.map(|pair| mark("alpha", &pair[..width])).chain([mark("tracker", tracker.as_bytes())]);
-                rulings.push(Ruling { objection: objections.remove(&path), marks: marks.collect_vec(), path, tracker });
+                rulings[cast.line as usize] =
+                    Ruling { objection: objections.remove(&path), marks: marks.collect_vec(), path, tracker };
             }
             Ok(())
         })?;

@@ -60,15 +60,18 @@ pub fn answer_in_pieces<W: Piecework<Piece = Vec<Packed>, Done = Vec<Answer>>>(
     let cut = Cut { rows: rows.num_rows(), row_bytes: row_bytes.max(bytes / rows.num_rows().max(1)), piece_bytes };
     let piece = |rows| Ok(columns().map(|(field, column)| Packed::new(field.name(), column, &rows)).collect());
     let mut answers = vec![Err(String::new()); rows.num_rows()];
-    pieces::run(session, work, cut, piece, |rows, mut done| match done.len() == rows.len() {
-        true => Ok(answers[rows].swap_with_slice(&mut done)),
-        false => Err(Error::Internal(format!("{} of {} rows were answered", done.len(), rows.len()))),
+    pieces::run(session, work, cut, piece, |rows, mut done| {
+        if done.len() != rows.len() {
+            return Err(Error::Internal(format!("{} of {} rows were answered", done.len(), rows.len())));
+        }
+        answers[rows].swap_with_slice(&mut done);
+        Ok(())
     })?;
     Ok(answers)
 }
 
 /// The columns `accepted` and `reason`, and then the others.
-pub fn verdicts<'a>(reasons: &mut dyn Iterator<Item = Option<&'a str>>, others: Vec<(&str, ArrayRef)>) -> RecordBatch {
+pub fn verdicts(reasons: &mut dyn Iterator<Item = Option<&str>>, others: Vec<(&str, ArrayRef)>) -> RecordBatch {
     let reasons = StringArray::from_iter(reasons);
     let accepted = BooleanArray::from_iter(reasons.iter().map(|reason| Some(reason.is_none())));
     let first: [(_, ArrayRef, _); 2] = [("accepted", Arc::new(accepted), false), ("reason", Arc::new(reasons), true)];
