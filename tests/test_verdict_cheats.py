@@ -176,12 +176,14 @@ def test_cheating_servers(tmp_path, construction):
         "a changed element": (town.answer(1, round, submissions, change=shift(1)), "has a false proof"),
         "plus and minus": (town.answer(1, round, submissions, change=shift(1, -1)), "has a false proof"),
         "other pads": (town.answer(1, round, submissions, present=submissions[1:]), "has a false proof"),
-        "another set": (town.answer(1, round, submissions[1:]), "is for another set of clients"),
         "another's": (town.resign(first, sender=1), "has a false proof"),
         "cut": (town.resign(town.answers[1], town.body(town.answers[1])[:-1]), "has the wrong length"),
     }
     for name, (answer, reason) in cheats.items():
         assert named(server.sign, [first, answer]) == [f"server-1: its answer {reason}"], name
+    # Server 1 may have been shown other proposals, so this stops the round and accuses no one.
+    with pytest.raises(proofmill.UsageError, match="answer of server-1 was made from other messages"):
+        server.sign([first, town.answer(1, round, submissions[1:])])
     assert audit("answer", [*start, first, cheats["plus and minus"][0]]) == ("invalid", {"answer"}, ["server-1"])
     assert named(server.sign, [*town.answers, cheats["cut"][0]]) == ["server-1: its answer has two versions"]
     assert "not signed by it" in named(server.sign, [first, patched(first, 4, u32(1))])[0]
@@ -201,7 +203,13 @@ def test_cheating_servers(tmp_path, construction):
         ["server-1"],
     )
     assert audit("twice", [*town.board, *town.said, town.submission(2, round)]) == ("invalid", {"once"}, ["client-2"])
-    assert audit("copy", [*town.board, *town.said, submissions[2]]) == ("incomplete", set(), [])
+    assert audit("copy", [*town.board, *town.said, submissions[2]]) == ("valid", set(), [])
+    assert town.setup.reveal(submissions + submissions[:1], town.proposals + town.answers) == outcome
+    assert (
+        audit("retracted", [*town.board, *submissions, town.proposals[0], town.proposal(1, round, []), first])[2] == []
+    )
+    other_slots = town.proposal(1, town.round(1, owner=0), [])
+    assert named(server.answer, [*town.proposals, other_slots]) == ["server-1: its proposal has two versions"]
     assert audit("lacking", town.board + town.said[1:]) == ("incomplete", set(), [])
     assert audit("unfinished", town.board + town.said[:-1]) == ("incomplete", set(), [])
     assert audit("no round", town.board) == ("incomplete", set(), [])
@@ -256,7 +264,7 @@ def test_blame_in_the_set_up(tmp_path):
     (complaint,), _ = second.complain(lying)
     assert setup(*lying, complaint) == setup(*lying, town.disclosure(DISCLOSURE, 3, 1)) == liar
     baseless = town.disclosure(COMPLAINT, 2, 1)
-    assert setup(*enrolments, baseless) == ["server-1: it complained of a right commitment of client-2"]
+    assert setup(*enrolments, baseless) == ["server-1: it complained of client-2 without cause"]
     assert setup(*enrolments, town.disclosure(COMPLAINT, 2, 1, town.g)) == ["server-1: its complaint has a false proof"]
     assert setup(*lying, town.disclosure(DISCLOSURE, 3, 1, town.g)) == ["client-3: its disclosure has a false proof"]
     copied = town.enrolment(3, hidden=cut(town.body(enrolments[1]), 64)[:2])
@@ -283,9 +291,8 @@ def test_false_shuffles_and_openings(tmp_path):
     assert named(town.real_servers[0].open_slots, [*enrolments, first, swapped]) == [
         "server-1: its shuffle has a false proof"
     ]
-    assert named(verdict.Setup, town.roster, [*enrolments[1:], first] + [second]) == [
-        "server-0: its shuffle is of another list"
-    ]
+    with pytest.raises(proofmill.UsageError, match="shuffle of server-0 was made from other messages"):
+        verdict.Setup(town.roster, town.board[1:])
     opening = town.resign(openings[1], patched(town.body(openings[1]), 32, town.g))
     assert named(verdict.Setup, town.roster, [*town.board[:-1], opening]) == ["server-1: its opening has a false proof"]
     verdict.record(tmp_path / "record", town.roster, [*town.board[:-1], opening])

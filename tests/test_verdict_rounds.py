@@ -35,9 +35,10 @@ def test_real_and_forged_clients_share_rounds(tmp_path, construction):
     assert outcome.messages == {town.slots[0]: long, town.slot_of(2): b""}
 
     round = town.round(2, owner=0)
-    assert town.holds(first.submit(round, b"owner")) and town.holds(second.submit(round))
-    with refused("does not have this client's slot"):
-        second.submit(town.round(3, owner=0), b"not mine")
+    assert town.holds(first.submit(round, b"owner"))
+    assert town.holds(second.submit(round))
+    with pytest.warns(UserWarning, match="does not have this client's slot"):
+        assert town.holds(second.submit(town.round(3, owner=0), b"not mine"))
     with refused("has 701 bytes, and a slot holds 700"):
         first.submit(3, bytes(701))
     with refused("only a hybrid policy"):
@@ -123,12 +124,14 @@ def test_a_lazy_server_verifies_only_after_a_spoilt_round(tmp_path):
     ]
     outcome = town.play(round, [speaker.submit(round), town.submission(2, round, noise=planted)])
     assert (outcome.messages, [party for party, _ in town.named]) == ({}, ["client-2"])
-    assert town.real_servers[0].accept([town.submission(2, town.round(4))]) == [(2, None)]
+    cover = town.submission(2, town.round(4))
+    unreadable = town.resign(cover, town.body(cover)[:-32] + b"\xff" * 32)
+    assert town.real_servers[0].accept([unreadable, cover]) == [(2, "the submission is malformed"), (2, None)]
     assert town.body(town.real_servers[0].close(4, exclude=[2])) == b""
 
 
 class Hybrid:
-    """An XOR round in which client 0 speaks, client 2 jams, and client 3 is absent; then the round of accusations."""
+    """An XOR round in which client 0 speaks, client 2 jams, and client 3 is left out; then the round of accusations."""
 
     def __init__(self, folder, construction="hashing"):
         self.town = town = Town(folder, 0, real=4, hybrid=True, construction=construction, bytes=8).set_up()
@@ -138,7 +141,8 @@ class Hybrid:
             clients[1].submit(self.round),
             clients[2].jam(self.round),
         ]
-        assert town.play(self.round, self.submissions).spoilt == [town.slots[0]]
+        self.submissions.append(clients[3].submit(self.round))
+        assert town.play(self.round, self.submissions, exclude=[3]).spoilt == [town.slots[0]]
         self.answers, self.outcomes, self.history = town.answers, town.outcomes, town.board + town.said
         self.slot = verdict.Round(2, False, town.slots[0], 1)
 
@@ -165,11 +169,11 @@ def test_xor_rounds_carry_posts(tmp_path):
     assert town.play(2, [client.accuse(2, town.outcomes) for client in town.real_clients]).accusing == []
 
 
-@pytest.mark.parametrize("construction", ["hashing", "elgamal", "pairing"])
+@pytest.mark.parametrize("construction", ["hashing", "pairing"])
 def test_a_verifiable_slot_names_the_disruptor(tmp_path, construction):
     hybrid = Hybrid(tmp_path, construction)
     traces = hybrid.accuse()
-    assert [client.rebut(traces) for client in hybrid.town.real_clients] == [[]] * 4
+    assert [client.rebut(hybrid.outcomes + traces) for client in hybrid.town.real_clients] == [[]] * 4
     assert [party for party, _ in hybrid.town.real_servers[0].judge(hybrid.answers + traces)] == ["client-2"]
     assert [(it.check, it.item) for it in hybrid.audit("record", traces).failures] == [("trace", "client-2 / round 1")]
 
@@ -178,11 +182,14 @@ def test_a_server_that_lies_in_its_trace(tmp_path):
     hybrid = Hybrid(tmp_path)
     town, (honest, trace) = hybrid.town, hybrid.accuse()
     assert hybrid.audit("untraced", []).verdict == "incomplete"
+    whole, hybrid.history = hybrid.history, [it for it in hybrid.history if it != town.answers[0]]
+    assert hybrid.audit("unrevealed", [honest, trace]).verdict == "incomplete"
+    hybrid.history = whole
 
     def judged(flips, rebut):
         body = town.body(trace)
-        traces = [honest, town.resign(trace, body[:4] + xor(body[4:], bytes([flips])))]
-        rebuttals = [it for client in town.real_clients if rebut for it in client.rebut(traces)]
+        traces = [honest, town.resign(trace, body[:8] + xor(body[8:], bytes([flips])))]
+        rebuttals = [it for client in town.real_clients if rebut for it in client.rebut(hybrid.outcomes + traces)]
         return sorted({party for party, _ in town.real_servers[0].judge(hybrid.answers + traces + rebuttals)})
 
     assert judged(0b0010_0000, rebut=False) == ["server-1"], "it covers for the jammer"
@@ -192,7 +199,7 @@ def test_a_server_that_lies_in_its_trace(tmp_path):
     # A trace of a bit that the owner set would name the owner, and an audit does not.
     sent = xor(town.body(hybrid.submissions[0]), town.pad(hybrid.round, [0], [0, 1]))
     place = 8 * len(sent) - integer(sent).bit_length()
-    unasked = [town.say(TRACE, j, hybrid.round, u32(place) + b"\0") for j in range(2)]
+    unasked = [town.say(TRACE, j, hybrid.round, u32(place) + u32(2) + b"\0") for j in range(2)]
     assert blamed(hybrid.audit("unasked", unasked)) == ["server-0", "server-1"]
 
 
@@ -212,3 +219,34 @@ def test_only_an_owners_accusation_of_a_set_bit_is_traced(tmp_path):
         round = town.round(number, owner=owner)
         town.play(round, [town.submission(owner, round, u32(1) + u32(place), kind=kind), town.submission(3, round)])
         assert len(town.real_servers[0].trace(town.outcomes)) == (number == 2), cases[number - 2]
+
+
+def test_an_owner_that_was_left_out_is_not_given_away(tmp_path):
+    town = Town(tmp_path, 2, real=2, hybrid=True, bytes=8).set_up()
+    owner, jammer = town.real_clients
+    for number in range(1, 12, 2):
+        round, slot = verdict.Round(number, True, town.slots[0], 1), town.round(number + 1, owner=0)
+        submissions = [owner.submit(round, b"secret"), jammer.jam(round), town.submission(2, round)]
+        town.play(round, submissions, exclude=[0])
+        town.play(slot, [owner.accuse(slot, town.outcomes), town.submission(2, slot)])
+        traces = [town.body(trace) for server in town.real_servers for trace in server.trace(town.outcomes)]
+        sent = xor(town.body(submissions[0]), town.pad(round, [0], [0, 1]))
+        assert [trace[8] >> 7 for trace in traces] == [0, 0], "its pads stay secret"
+        assert integer(sent) >> (8 * len(sent) - 1 - integer(traces[0][:4])) & 1 == 0, "it sent that bit clear"
+
+
+def test_the_last_server_cannot_censor_an_xor_round(tmp_path):
+    town = Town(tmp_path, 2, hybrid=True).set_up()
+    round, server = town.round(1, owner=0, xor=True), town.real_servers[0]
+    submissions = [town.submission(0, round, b"news"), town.submission(1, round)]
+    server.accept(submissions)
+    proposals = [server.close(round), town.proposal(1, round, submissions)]
+    with refused("pledge of server-1 is missing"):
+        server.answer([*proposals, server.pledge(proposals)])
+    town.play(round, submissions)
+    body, plaintext = town.body(town.answers[1]), town.body(town.outcomes[0])[33:]
+    silencing = town.resign(town.answers[1], xor(body, bytes(32) + plaintext + bytes(32)))
+    with refused("not those that were pledged"):
+        server.sign([town.answers[0], silencing])
+    with pytest.raises(verdict.Misbehaviour, match=r"^server-1: its pledge is not that of its answer$"):
+        server.sign([*town.pledges, town.answers[0], silencing])

@@ -23,6 +23,7 @@ from proofmill_bench import (
     riposte,
     secret,
     service,
+    verdict,
     verificatum,
     yardstick,
 )
@@ -42,6 +43,7 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "verificatum": verificatum.run,
     "everlasting": everlasting.run,
     "riposte": riposte.run,
+    "verdict": verdict.run,
     "anonpass": anonpass.run,
     "service": service.run,
     "service-overload": service.overload,

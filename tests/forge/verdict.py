@@ -9,7 +9,7 @@ from functools import cache
 from forge.libcrypto import G1, P256, aes_ctr
 from proofmill import verdict
 
-ENROLMENT, SHUFFLE, OPENING, COMPLAINT, DISCLOSURE, SUBMISSION, PROPOSAL, ANSWER, OUTCOME, TRACE = range(1, 11)
+ENROLMENT, SHUFFLE, OPENING, COMPLAINT, DISCLOSURE, SUBMISSION, PROPOSAL, ANSWER, OUTCOME, TRACE, PLEDGE = range(1, 12)
 HEADER = 25
 
 
@@ -57,6 +57,7 @@ def round_bytes(round):
 
 
 NO_ROUND = verdict.Round(0)
+HOST = verdict.Host(backend="cpu", threads=1)
 
 
 class Public:
@@ -148,7 +149,7 @@ class Town(Public):
 
     def __init__(self, folder, forged, *, real=0, servers=2, **policy):
         super().__init__(verdict.Policy(**{"bytes": 40, "minimum": 2} | policy))
-        self.folder, self.host = folder, verdict.Host(backend="cpu", threads=1)
+        self.folder, self.host = folder, HOST
         self.b, self.a, self.y = [], [], []
         self.real_servers = [self._party(verdict.Server, j) for j in range(servers)]
         self.real_clients = [self._party(verdict.Client, i) for i in range(real)]
@@ -322,7 +323,9 @@ class Town(Public):
         present = present or submissions
         clients = [integer(submission[4:8]) for submission in present]
         if round.xor:
-            return self.say(ANSWER, j, round, subject + self.pad(round, clients, [j]))
+            pads = [self.pad(round, clients, [k]) for k in range(len(self.b))]
+            pledges = b"".join(subject + h("pledge", subject, u32(k), pad) for k, pad in enumerate(pads))
+            return self.say(ANSWER, j, round, subject + pads[j] + h("pledges", pledges))
         if self.is_elgamal:
             count = round.count * self.length
             columns = zip(*(cut(self.body(it), 64)[count : 2 * count] for it in present), strict=True)
@@ -335,13 +338,14 @@ class Town(Public):
         folded = self.group.sum(*zip(weights(statement, len(vector)), vector, strict=True))
         return self.say(ANSWER, j, round, subject + b"".join(stripped) + self.prove(statement, x, base, folded))
 
-    def play(self, round, submissions):
-        """The real servers' rulings, proposals, answers and replies."""
+    def play(self, round, submissions, exclude=()):
+        """The real servers take their steps, and their messages are kept."""
         rulings = [server.accept(submissions) for server in self.real_servers]
-        proposals = [server.close(round) for server in self.real_servers]
-        answers = [server.answer(proposals) for server in self.real_servers]
+        proposals = [server.close(round, exclude=exclude) for server in self.real_servers]
+        self.pledges = [server.pledge(proposals) for server in self.real_servers if getattr(round, "xor", False)]
+        answers = [server.answer(proposals + self.pledges) for server in self.real_servers]
         replies = [server.sign(answers) for server in self.real_servers]
         self.outcomes, self.named = [reply.messages[0] for reply in replies], replies[0].named
         self.rulings, self.proposals, self.answers = rulings[0], proposals, answers
-        self.said = submissions + proposals + answers + self.outcomes
+        self.said = submissions + proposals + self.pledges + answers + self.outcomes
         return self.setup.read(self.outcomes)

@@ -8,8 +8,10 @@ import builtins
 import functools
 import json
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from math import inf
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from proofmill import _native
@@ -96,7 +98,7 @@ class Policy:
 
     @classmethod
     def from_dict(cls, policy: dict[str, Any]) -> "Policy":
-        stated = policy | {"nonce": builtins.bytes.fromhex(policy["nonce"])}
+        stated: dict[str, Any] = policy | {"nonce": builtins.bytes.fromhex(policy["nonce"])}
         if stated.pop("version") != 1:
             raise UsageError("this Proofmill reads policies of version 1")
         return cls(**stated)
@@ -231,11 +233,22 @@ class Client(_Party):
 
     def start(self, setup: Setup) -> int:
         """Returns this client's slot, which it must tell no one."""
-        return self._native.start(setup._native)
+        self._slot = self._native.start(setup._native)
+        return self._slot
 
     def submit(self, round: Round | int, message: bytes | None = None) -> bytes:
-        """Owner Create in its own slot if there is a message, and Cover Create in all others. Once for each round."""
-        return self._native.submit(_round(round), message)
+        """Owner Create in its own slot if there is a message, and Cover Create in all others. Once for each round.
+
+        If the round lacks its slot, this warns and gives covers: a client that stayed away would show that.
+        """
+        submission = self._native.submit(_round(round), message)
+        if (
+            message is not None
+            and isinstance(round, Round)
+            and not 0 <= self._slot - round.first < (round.count or inf)
+        ):
+            warnings.warn("the round does not have this client's slot, so the message was not sent", stacklevel=2)
+        return submission
 
     def jam(self, round: Round | int) -> bytes:
         """For a drill: a signed submission that spoils every slot, for which this client will be named."""
@@ -245,9 +258,9 @@ class Client(_Party):
         """Every client's submission to the verifiable round after a spoilt XOR round, whose `outcomes` these are."""
         return self._native.accuse(_round(round), list(outcomes))
 
-    def rebut(self, traces: Messages) -> list[bytes]:
-        """A disclosure for each server whose trace frames this client."""
-        return self._native.rebut(list(traces))
+    def rebut(self, messages: Messages) -> list[bytes]:
+        """From an XOR round's outcomes and traces, a disclosure for each server that frames this client."""
+        return self._native.rebut(list(messages))
 
 
 class Server(_Party):
@@ -293,9 +306,13 @@ class Server(_Party):
         """Its proposal of the round's clients. The round, and all before it, take no more submissions."""
         return self._native.close(_round(round), list(exclude))
 
-    def answer(self, proposals: Messages) -> bytes:
-        """Server Create, for the clients that are in every server's proposal."""
-        return self._step("answer", proposals).messages[0]
+    def pledge(self, proposals: Messages) -> bytes:
+        """In an XOR round, a hash of its answer, so that no server chooses its own after seeing the others."""
+        return self._step("pledge", proposals).messages[0]
+
+    def answer(self, messages: Messages) -> bytes:
+        """Server Create, for the clients that are in every server's proposal. An XOR round needs all pledges too."""
+        return self._step("answer", messages).messages[0]
 
     def sign(self, answers: Messages) -> Reply:
         """Server Verify and Reveal. Gives its outcome, and if it is lazy names those who jammed."""

@@ -5,7 +5,7 @@
 
 use super::construction::Slots;
 use super::frame::Post;
-use super::message::{Kind, Round, Signed, bit, bitmap, from_servers, number};
+use super::message::{Kind, Round, Signed, bit, bitmap, from_servers, number, of_kind};
 use super::tools::Tools;
 use super::{Halt, Hash, Role, Step, halt_on, hash};
 
@@ -50,6 +50,9 @@ pub struct Outcome {
 pub fn of_one_round<'m>(messages: &[Signed<'m>], kind: Kind, servers: usize) -> Step<(Round, Vec<Signed<'m>>)> {
     let mut rounds = messages.iter().filter(|message| message.header.kind == kind).map(|message| message.header.round);
     let round = rounds.next().unwrap_or_default();
+    if rounds.clone().all(|other| other.number == round.number) {
+        of_kind(messages, kind)?;
+    }
     if rounds.any(|other| other != round) {
         return Err(Halt::Missing(format!("not every {} is for the same round, mode and slots", kind.name())));
     }

@@ -1,18 +1,17 @@
 //! Audits a recorded session: the roster, the set-up, every submission, and then what the servers made of each round.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use proofmill_formats::source::Source;
-use serde_bytes::ByteBuf;
 
 use super::agreement::Agreement;
 use super::construction::Slots;
 use super::frame::Post;
 use super::message::{self, Kind, Round, Signed};
+use super::pairs::Disclosed;
 use super::record::{FORMAT, Part, Record};
 use super::roster::Roster;
-use super::screening::{self, Refusal, Ruling, Screening, Tally};
+use super::screening::{self, Refusal, Ruling, Screening, Sums, Tally};
 use super::setup::Setup;
 use super::tools::Tools;
 use super::{Fault, Halt, Party, Role, Step, halt_on};
@@ -24,7 +23,7 @@ checks! {
     KEYS "keys" "Keys are distinct members other than the identity, and each has its proof"
     SETUP "setup" "Clients enrolled rightly, and the slots are a proven shuffle of their pseudonyms"
     SUBMISSION "submission" "Each submission is well formed, and signed by an enrolled client"
-    PROOF "proof" "Each ciphertext is a cover, or its slot's owner's"
+    PROOF "proof" "In a verifiable round each ciphertext is a cover, or its slot's owner's"
     ONCE "once" "No client has two submissions to one round"
     SIGNED "signed" "Each other message of the rounds is signed by its sender, and has a place"
     AGREEMENT "agreement" "The servers agreed on a set of at least the minimum, whose submissions they had verified"
@@ -33,11 +32,12 @@ checks! {
     TRACE "trace" "Only accused bits of XOR rounds were traced, and no one disrupted them"
 }
 
-const LIMITS: [&str; 4] = [
+const LIMITS: [&str; 5] = [
     "That the roster's clients are distinct people, or that any server is honest. Anonymity needs both.",
     "That the record has every submission that was sent: a server may have left out a client, down to the minimum.",
     "That a named party made a message that it has not signed: anyone can send one in another's name.",
-    "That an XOR round was not disrupted, unless its slots' signatures hold.",
+    "That the record has every round.",
+    "That a client named by a trace was not framed by a server, if its rebuttal is not in the record.",
 ];
 
 pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
@@ -45,11 +45,15 @@ pub fn audit(source: &Source, session: &Session) -> Result<Option<Audit>> {
     let Some(record) = session.reading(|| Record::read(source))? else { return Ok(None) };
     let mut audit =
         Audit::new(FORMAT, const_hex::encode(&record.document.policy.nonce.0), CATALOGUE.to_vec(), session)?;
-    (audit.limits, audit.premises, audit.rests_on_sums) = (LIMITS.to_vec(), vec![KEYS, SETUP], true);
+    (audit.limits, audit.premises) = (LIMITS.to_vec(), vec![KEYS, SETUP]);
     let result = Auditor { session, audit: &mut audit }.run(&record, source);
     audit.survive(result)?;
+    // The processor has already confirmed what is held against a submission.
+    audit.rests_on_sums = [SETUP, ANSWER, OUTCOME].into_iter().any(|check| audit.count(check).failed > 0);
     Ok(Some(audit))
 }
+
+type ByRound<T> = BTreeMap<u32, Vec<T>>;
 
 struct Auditor<'a> {
     session: &'a Session,
@@ -116,7 +120,7 @@ impl Auditor<'_> {
         let (rounds, rebuttals) = self.sort(setup, tools, &later)?;
         let mut agreed = BTreeMap::new();
         for (&number, messages) in &rounds {
-            let agree = setup.gather(tools, messages, Kind::Proposal).and_then(|(slots, proposals)| {
+            let agree = setup.gather(messages, Kind::Proposal).and_then(|(slots, proposals)| {
                 let stray = messages.iter().filter(|message| message.header.round != slots.round);
                 halt_on(stray.map(|message| message.fault("is for another mode or other slots")))?;
                 Ok(Agreed { agreement: slots.agree(&proposals)?, slots })
@@ -135,38 +139,49 @@ impl Auditor<'_> {
             self.enter::<()>(AGREEMENT, number, Err(Halt::Missing("no server has closed it".to_owned())))?;
         }
 
-        // An accusation comes in a later round than the one that it is about.
-        let (mut revealed, mut accusations, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        // The plaintext of each XOR round, and the slot, the round and the bit of each round's accusations.
+        let (mut traceable, mut revealed, mut texts) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (&number, it) in &agreed {
             let mut own = rulings.remove(&number).unwrap_or_default();
             let Some(plaintext) = self.round(tools, it, &mut own, &sums, &rounds[&number])? else { continue };
+            let accusations: &mut Vec<_> = revealed.entry(number).or_default();
             for (post, slot) in it.slots.posts(tools, &plaintext)?.into_iter().zip(it.slots.round.slots()) {
                 match post {
                     Post::Message(text) => texts.push(String::from_utf8_lossy(&text).into_owned()),
-                    Post::Accusation { round, bit } => accusations.push((round, slot, bit)),
+                    Post::Accusation { round, bit } => accusations.push((slot, round, bit)),
                     Post::Spoilt => *self.audit.counts.entry("spoilt").or_default() += 1,
                     Post::Idle => {}
                 }
             }
-            revealed.push((number, plaintext, own));
+            if it.slots.round.xor {
+                traceable.insert(number, (plaintext, own, HashSet::new()));
+            } else {
+                self.enter(TRACE, number, it.slots.own_traces(&rounds[&number]))?;
+            }
         }
-        for (number, plaintext, own) in &revealed {
-            let (Agreed { slots, agreement }, messages) = (&agreed[number], [&rounds[number][..], &rebuttals].concat());
-            let accused =
-                accusations.iter().filter(|it| it.0 == *number).filter_map(|it| slots.accused(plaintext, it.1, it.2));
-            let accused = HashSet::<u32>::from_iter(accused);
-            let judge = slots.own_traces(&messages).and_then(|traces| {
-                let unasked = traces.iter().filter(|trace| !accused.contains(&message::number(trace.body)));
-                halt_on(unasked.map(|trace| trace.fault("is of a bit that no recorded accusation names")))?;
-                match slots.traces(&messages)?.len() {
-                    traced if traced < accused.len() => {
-                        Err(Halt::Missing("an accused bit has not been traced".to_owned()))
-                    }
+        for (&accusing, &(slot, round, bit)) in revealed.iter().flat_map(|(n, all)| all.iter().map(move |it| (n, it))) {
+            if let Some((plaintext, _, accused)) = traceable.get_mut(&round) {
+                accused.extend(agreed[&round].slots.accused(plaintext, slot, bit).map(|place| (place, accusing)));
+            }
+        }
+        for (number, (_, own, accused)) in &traceable {
+            let (Agreed { slots, agreement }, messages) = (&agreed[number], &rounds[number]);
+            let judge = slots.own_traces(messages).and_then(|traces| {
+                let cited = |trace: &Signed| (message::number(trace.body), message::number(&trace.body[4..]));
+                let unasked = Vec::from_iter(traces.iter().filter(|trace| !accused.contains(&cited(trace))));
+                let false_ones = unasked.iter().filter(|trace| revealed.contains_key(&cited(trace).1));
+                halt_on(false_ones.map(|trace| trace.fault("is of a bit that was not accused")))?;
+                match slots.traces(messages)?.len() {
+                    _ if !unasked.is_empty() => Err(Halt::Missing("the round of an accusation is missing".to_owned())),
+                    traced if traced < accused.len() => Err(Halt::Missing("an accused bit was not traced".to_owned())),
                     0 => Ok(()),
-                    _ => halt_on(slots.disruptors(tools, agreement, own, &messages)?),
+                    _ => halt_on(slots.disruptors(tools, agreement, own, (messages, &rebuttals))?),
                 }
             });
             self.enter(TRACE, *number, judge)?;
+        }
+        if let Some(count) = self.audit.counts.get("spoilt") {
+            self.audit.warnings.push(format!("Slots that came out spoilt, by their owner or a disruptor: {count}."));
         }
         self.audit.counts.extend([("rounds", revealed.len() as u64), ("messages", texts.len() as u64)]);
         self.audit.result = serde_json::json!({ "messages": texts });
@@ -184,7 +199,7 @@ impl Auditor<'_> {
         setup: &Setup,
         tools: &Tools,
         later: &[&'m [u8]],
-    ) -> Result<(BTreeMap<u32, Vec<Signed<'m>>>, Vec<Signed<'m>>)> {
+    ) -> Result<(ByRound<Signed<'m>>, Vec<Disclosed>)> {
         let (signed, mut faults) = setup.roster.authenticate(tools, Some(&setup.digest), later)?;
         let (mut rounds, mut rebuttals) = (BTreeMap::<u32, Vec<Signed>>::new(), Vec::new());
         for message in signed {
@@ -194,7 +209,8 @@ impl Auditor<'_> {
                 (_, Some(_)) => faults.push(message.fault("has no place among the rounds")),
             }
         }
-        faults.extend(setup.roster.disclosed(tools, &rebuttals)?.1);
+        let (rebuttals, false_ones) = setup.roster.disclosed(tools, &rebuttals)?;
+        faults.extend(false_ones);
         self.enter(SIGNED, 0, halt_on(faults))?;
         self.audit.finish(SIGNED..=SIGNED);
         Ok((rounds, rebuttals))
@@ -206,11 +222,12 @@ impl Auditor<'_> {
         setup: &Setup,
         (record, source): (&Record, &Source),
         tallies: BTreeMap<Round, Tally>,
-    ) -> Result<(BTreeMap<u32, Vec<Ruling>>, Vec<(Round, ByteBuf)>)> {
-        let stage = Screening { setup: Cow::Borrowed(setup), proofs: true, tallies, in_files: true };
-        let (mut rounds, mut sums, mut counts) = (BTreeMap::<u32, Vec<Ruling>>::new(), Vec::new(), [0; 2]);
+    ) -> Result<(ByRound<Ruling>, Sums)> {
+        let stage = Screening { in_files: true, ..Screening::new(setup, true, tallies) };
+        let (mut again, mut seen) = (Screening { proofs: false, ..stage.clone() }, HashSet::new());
+        let (mut rounds, mut sums, mut counts) = (ByRound::<Ruling>::new(), Sums::new(), [0; 2]);
         self.session.run_on_files(stage, (source, &record.root), record.submissions(source), |screened| {
-            sums.extend(screened.sums);
+            screening::join(&mut sums, screened.sums);
             self.audit.with(|findings| {
                 for (path, _, rulings) in screened.members {
                     for (index, ruling) in rulings.into_iter().enumerate() {
@@ -222,6 +239,9 @@ impl Auditor<'_> {
                         findings.judge(SUBMISSION, ruling.is_authentic(), describe);
                         findings.judge(PROOF, ruling.is_authentic().then_some(ruling.refusal.is_none()), describe);
                         counts[0] += 1;
+                        if ruling.bits.is_some() && !seen.insert(ruling.digest) {
+                            again.copies.insert((path.clone(), index));
+                        }
                         if ruling.is_authentic() {
                             counts[1] += if ruling.round.xor { 0 } else { u64::from(ruling.round.count) };
                             rounds.entry(ruling.round.number).or_default().push(ruling);
@@ -230,6 +250,14 @@ impl Auditor<'_> {
                 }
             })
         })?;
+        // A retried submission may be in the record twice, and must be added once.
+        if !again.copies.is_empty() {
+            sums.clear();
+            self.session.run_on_files(again, (source, &record.root), record.submissions(source), |screened| {
+                screening::join(&mut sums, screened.sums);
+                Ok(())
+            })?;
+        }
         self.audit.expect_rows(&[SUBMISSION, PROOF], counts[0])?;
         self.audit.counts.extend([("submissions", counts[0]), ("proofs", counts[1])]);
         for (&number, rulings) in &mut rounds {
@@ -249,13 +277,13 @@ impl Auditor<'_> {
         tools: &Tools,
         Agreed { slots, agreement }: &Agreed,
         rulings: &mut Vec<Ruling>,
-        sums: &[(Round, ByteBuf)],
+        sums: &Sums,
         messages: &[Signed],
     ) -> Result<Option<Vec<u8>>> {
         let (number, of_kind) = (slots.round.number, |kind| messages.iter().filter(move |it| it.header.kind == kind));
         let mut check_set = || {
             let enough = slots.check_minimum(agreement.entries.len());
-            let answers = of_kind(Kind::Answer).filter(|_| enough.is_err());
+            let answers = of_kind(Kind::Answer).filter(|it| enough.is_err() && it.body.starts_with(&agreement.digest));
             halt_on(answers.map(|answer| answer.fault("is for fewer clients than the policy's minimum")))?;
             enough?;
             slots.check_counted(agreement, rulings)?;
@@ -270,8 +298,9 @@ impl Auditor<'_> {
         let opened = slots.open(tools, agreement, &screening::total(tools, slots.round, sums)?, messages);
         let Some(plaintext) = self.enter(ANSWER, number, opened)? else { return Ok(None) };
         let right = slots.outcome(agreement, &plaintext);
-        let false_ones = of_kind(Kind::Outcome).filter(|outcome| outcome.body != right);
+        let false_ones = of_kind(Kind::Outcome).filter(|it| it.body.starts_with(&agreement.digest) && it.body != right);
         let signed = halt_on(false_ones.map(|outcome| outcome.fault("is not what the ciphertexts give")))
+            .and_then(|()| of_kind(Kind::Outcome).try_for_each(|outcome| outcome.after(&agreement.digest).map(drop)))
             .and_then(|()| message::from_servers(messages, Kind::Outcome, slots.setup.roster.count(Role::Server)));
         self.enter(OUTCOME, number, signed)?;
         Ok(Some(plaintext))

@@ -10,6 +10,9 @@
 //! are members of a group of prime order, so a false equation hides with probability at most 2^−128. A failed batch is
 //! bisected, and each culprit is confirmed alone.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
+
 use num_bigint::BigUint;
 use proofmill_kernels::{Row, bisect, planes_cost, power_cost, secret_numbers};
 use rayon::prelude::*;
@@ -89,6 +92,9 @@ fn wrong_answer(why: &str) -> crate::Error {
 struct Item {
     claim: u32,
     equation: u32,
+    /// Its terms, and its place in the bisection.
+    terms: u32,
+    place: u32,
     weight: [u64; 2],
 }
 
@@ -112,12 +118,13 @@ struct Terms {
 impl Batch<'_> {
     /// The false equations of the claims that are not malformed.
     fn failures(&self, flaws: &[Option<Flaw>], method: Method) -> Result<Vec<Item>> {
-        let (mut items, mut terms) = (Vec::new(), 0);
+        let (mut items, mut longest) = (Vec::new(), 0);
         for (claim, index) in self.claims.iter().zip(0..).filter(|(_, i)| flaws[*i as usize] != Some(Flaw::Malformed)) {
             for (equation, place) in claim.equations.iter().zip(0..).filter(|(it, _)| it.commitment.space == self.space)
             {
-                items.push(Item { claim: index, equation: place, weight: [0; 2] });
-                terms += equation.terms.iter().map(|(_, run)| run.count as usize).sum::<usize>();
+                let terms = equation.terms.iter().map(|(_, run)| run.count).sum();
+                items.push(Item { claim: index, equation: place, terms, place: 0, weight: [0; 2] });
+                longest = longest.max(terms as usize);
             }
         }
         if method == Method::Exact || items.is_empty() {
@@ -126,23 +133,33 @@ impl Batch<'_> {
         let weights = secret_numbers(items.len())?;
         items.iter_mut().zip(weights).for_each(|(item, weight)| item.weight = words(weight));
         let (whole, clean) = rayon::join(|| self.residue(&items), || self.court.clean());
-        let (whole, bits, mut failures) = (whole?, self.rules.ring.bits(), Vec::new());
+        let (whole, bits) = (whole?, self.rules.ring.bits());
         if whole == clean {
-            return Ok(failures);
+            return Ok(Vec::new());
         }
-        // A sum ends in a serial chain of squarings, which takes the time of a product in every lane.
-        let costs = |count: usize| {
-            let terms = count * terms / items.len();
-            (planes_cost(terms / 2 + count / 2, bits) + 16 * bits, terms * power_cost(bits))
+        // A jammer breaks only the long equations. In this order the short ones are cleared in the first steps.
+        items.sort_by_key(|item| item.terms);
+        items.iter_mut().zip(0..).for_each(|(item, place)| item.place = place);
+        // By first place and length. A right half's residue follows from the whole's and the left half's.
+        let residues = RefCell::new(BTreeMap::from([((0, items.len()), whole.clone())]));
+        let test = |part: &[Item]| {
+            let (start, length, mut residues) = (part[0].place as usize, part.len(), residues.borrow_mut());
+            let (&(_, known), parent) = residues.range((start, length)..).next().expect("a part is in a larger one");
+            if known == length {
+                return Result::Ok(parent.clone());
+            }
+            let left = self.residue(part)?;
+            let right = self.court.rest(parent, &left, &clean);
+            residues.extend([((start, length), left.clone()), ((start + length, known - length), right)]);
+            Ok(left)
         };
-        let parts = bisect(&items, whole, &clean, |part| self.residue(part), costs)?;
-        failures = self.failures_alone(&parts.concat())?;
-        let key = |item: &Item| (item.claim, item.equation);
-        let has_culprit = |part: &&[Item]| {
-            let next = failures.partition_point(|failure| key(failure) < key(&part[0]));
-            failures.get(next).is_some_and(|failure| key(failure) <= key(&part[part.len() - 1]))
-        };
-        match parts.iter().all(has_culprit) {
+        // However few its terms, a sum takes the time of some 40 products for each bit, as measured.
+        let costs =
+            |count: usize| (planes_cost(count * longest / 2, bits) + 40 * bits, count * longest * power_cost(bits));
+        let parts = bisect(&items, whole, &clean, test, costs)?;
+        let failures = self.failures_alone(&parts.concat())?;
+        let places = HashSet::<u32>::from_iter(failures.iter().map(|item| item.place));
+        match parts.iter().all(|part| part.iter().any(|item| places.contains(&item.place))) {
             true => Ok(failures),
             false => Err(wrong_answer("a batch failed although each of its equations holds")),
         }
@@ -191,7 +208,7 @@ impl Batch<'_> {
         self.court.sum(bases, n, exponents)
     }
 
-    /// Those for which s·P − c·V is not T, in the order of the claims. The answer owes nothing to chance.
+    /// Those for which s·P − c·V is not T. The answer owes nothing to chance.
     fn failures_alone(&self, items: &[Item]) -> Result<Vec<Item>> {
         let (group, width, mut failures) = (&self.rules.group, self.rules.width(self.space), Vec::new());
         let number = |words: &[u64]| words.iter().rfold(BigUint::ZERO, |high, &word| (high << 64) + word);
@@ -217,7 +234,7 @@ impl Batch<'_> {
                 }
             }
         }
-        failures.sort_unstable_by_key(|item| (item.claim, item.equation));
+
         Ok(failures)
     }
 }

@@ -1,5 +1,6 @@
 //! A client: it enrols, and then sends one submission for each round that it takes part in.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +10,8 @@ use rusqlite::Connection;
 
 use super::enrolment::Clients;
 use super::frame::Post;
-use super::message::{HEADER_BYTES, Header, Kind, Round, bit, number};
+use super::hybrid::TRACE_HEAD_BYTES;
+use super::message::{HEADER_BYTES, Header, Kind, Round, Signed, bit, number};
 use super::policy::Policy;
 use super::prover::matches;
 use super::roster::Roster;
@@ -104,7 +106,8 @@ impl Client {
         self.started.as_ref().map_or_else(|| refuse("the client has not been started with its set-up"), Ok)
     }
 
-    /// **Owner Create** for its own slot if there is a message, and **Cover Create** for all others.
+    /// **Owner Create** for its own slot if there is a message, and **Cover Create** for all others. A round without
+    /// its slot gets covers only, since a client that stayed away would show where its slot is not.
     pub fn submit(&self, session: &Session, round: Round, message: Option<&[u8]>) -> Step<Vec<u8>> {
         self.post(session, round, &message.map_or(Post::Idle, |message| Post::Message(message.to_vec())))
     }
@@ -113,11 +116,8 @@ impl Client {
     fn post(&self, session: &Session, round: Round, post: &Post) -> Step<Vec<u8>> {
         let (Started { setup, secrets, owner }, tools) = (self.started()?, &Tools::new(session, &self.identity.rules)?);
         let round = setup.complete(round)?;
-        let (slots, speaks) = (setup.slots(tools, round)?, u8::from(*post != Post::Idle));
+        let (slots, speaks) = (setup.slots(round)?, u8::from(*post != Post::Idle));
         let owner = SecretBytes::from(Vec::from_iter(owner.expose()[round.slots()].iter().map(|bit| bit & speaks)));
-        if owner.expose().iter().fold(0, |any, bit| any | bit) != speaks {
-            return refuse("the round does not have this client's slot");
-        }
         let input = self.identity.keyed("post", &[&round.encode()[..], &post.encode()].concat());
         once(&self.database, "submission", round.number, &input, || {
             let draft = slots.submission(tools, secrets, (owner.expose(), post), &mut Randomness::system())?;
@@ -128,7 +128,7 @@ impl Client {
     /// For a drill: a signed submission that spoils every slot.
     pub fn jam(&self, session: &Session, round: Round) -> Step<Vec<u8>> {
         let (Started { setup, secrets, .. }, tools) = (self.started()?, &Tools::new(session, &self.identity.rules)?);
-        let slots = setup.slots(tools, setup.complete(round)?)?;
+        let slots = setup.slots(setup.complete(round)?)?;
         once(&self.database, "submission", round.number, &slots.round.encode(), || {
             let (count, randomness) = (slots.round.count as usize, &mut Randomness::system());
             let mut draft = slots.submission(tools, secrets, (&vec![0; count], &Post::Idle), randomness)?;
@@ -145,12 +145,12 @@ impl Client {
         if round.xor || !spoilt.round.xor {
             return refuse("an accusation is about an XOR round, and is sent in a verifiable one");
         }
-        let mut sent = setup.slots(tools, spoilt.round)?.pad(tools, secrets.joined_pairs().expose())?;
+        let mut sent = setup.slots(spoilt.round)?.pad(tools, secrets.joined_pairs().expose())?;
         let own = said(&self.database, "submission", spoilt.round.number)?.map(|(_, submission)| submission);
         let own = own.filter(|own| Header::parse(own).is_some_and(|header| header.round == spoilt.round));
         match (own, spoilt.clients.binary_search(&secrets.first)) {
-            (Some(own), Ok(_)) => xor(sent.expose_mut(), &own[HEADER_BYTES..]),
-            (_, Err(_)) => sent.expose_mut().fill(0),
+            (Some(own), _) => xor(sent.expose_mut(), &own[HEADER_BYTES..]),
+            (None, Err(_)) => sent.expose_mut().fill(0),
             (None, Ok(_)) => return self.post(session, round, &Post::Idle),
         }
         sent.expose_mut().iter_mut().zip(&spoilt.plaintext).for_each(|(sent, found)| *sent = found & !*sent);
@@ -166,17 +166,18 @@ impl Client {
         self.post(session, round, &witness.map_or(Post::Idle, accusation))
     }
 
-    /// A disclosure for each server whose signed trace lies about its pad with this client. Such a server is not the
-    /// honest one, so nothing is lost.
-    pub fn rebut(&self, session: &Session, traces: &[&[u8]]) -> Step<Vec<Vec<u8>>> {
+    /// From an XOR round's outcomes and traces, a disclosure for each server that lies about its pad with this client.
+    /// Such a server is not the honest one, so nothing is lost.
+    pub fn rebut(&self, session: &Session, messages: &[&[u8]]) -> Step<Vec<Vec<u8>>> {
         let (Started { setup, secrets, .. }, tools) = (self.started()?, &Tools::new(session, &self.identity.rules)?);
-        let mut liars = std::collections::BTreeSet::new();
-        for trace in setup.receive(tools, traces)?.iter().filter(|message| message.header.kind == Kind::Trace) {
-            let (slots, server) = (setup.slots(tools, trace.header.round)?, trace.header.sender);
-            slots.own_traces(&[*trace])?;
-            let right = slots.pad_bits(tools, secrets.pairs[server as usize].expose(), number(trace.body))?[0];
-            if right != bit(&trace.body[4..], secrets.first as usize) {
-                liars.insert(server);
+        let messages = setup.receive(tools, messages)?;
+        let (slots, outcomes) = setup.gather(&messages, Kind::Outcome)?;
+        let (was_present, mut liars) =
+            (slots.read(tools, &outcomes)?.clients.contains(&secrets.first), BTreeSet::new());
+        for Signed { header, body, .. } in slots.own_traces(&messages)?.into_iter().filter(|_| was_present) {
+            let right = slots.pad_bits(tools, secrets.pairs[header.sender as usize].expose(), number(body))?[0];
+            if right != bit(&body[TRACE_HEAD_BYTES..], secrets.first as usize) {
+                liars.insert(header.sender);
             }
         }
         liars.into_iter().map(|server| self.disclosure(tools, &setup.roster, server)).collect()

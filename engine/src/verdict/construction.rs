@@ -10,8 +10,6 @@
 //! Or else the client knows the logarithm of the slot's Y. An ElGamal client proves that it knows the logarithm of R̄ in
 //! either case: an owner who copied another's R_l would have the servers decrypt that client's ciphertext.
 
-use std::sync::Arc;
-
 use proofmill_kernels::expansion::xor;
 use proofmill_kernels::secret::{Randomness, SecretBytes, Secrets};
 use rayon::prelude::*;
@@ -21,7 +19,7 @@ use super::claim::{Claim, Known, Run, challenge, take};
 use super::message::{Round, Signed};
 use super::policy::{Construction, Rules, Space};
 use super::setup::Setup;
-use super::strip::{self, Strip};
+use super::strip::Strip;
 use super::tools::Tools;
 use super::{Hash, Party, Role, Step, hash, target};
 use crate::Result;
@@ -33,8 +31,6 @@ pub struct Slots<'a> {
     pub round: Round,
     /// It fixes the policy, the roster, the set-up and the round.
     pub context: Hash,
-    /// The g_l of each slot in turn.
-    pub generators: Arc<Vec<u8>>,
 }
 
 /// Where a batch has what all submissions to a round share.
@@ -94,15 +90,16 @@ impl Slots<'_> {
         hash("client", &[&self.context, &client.to_be_bytes(), &(slot as u32).to_be_bytes(), ciphertext, randomizers])
     }
 
-    pub fn share(&self, known: &mut Known) -> Shared {
-        let (roster, generators) = (&self.setup.roster, known.add(self.rules, self.rules.space(), &self.generators));
+    pub fn share(&self, known: &mut Known, generators: &[u8]) -> Shared {
+        let (roster, generators) = (&self.setup.roster, known.add(self.rules, self.rules.space(), generators));
         let [base, joint, pseudonyms] = [&roster.base[..], &roster.joint, self.pseudonyms()]
             .map(|members| known.add(self.rules, Space::Keys, members));
         Shared { base, joint, generators, pseudonyms }
     }
 
     /// **Client Verify**, as a claim whose first elements are the ciphertexts, and whose first equation is the
-    /// signature. The body has its length, and the client has enrolled. Without `proofs`, only the signature is claimed.
+    /// signature. The body has its length, and the client has enrolled. Without `proofs`, the signature is the only
+    /// equation.
     pub fn client_verify(
         &self,
         shared: Shared,
@@ -120,6 +117,11 @@ impl Slots<'_> {
         let key = claim.add(Space::Keys, self.setup.roster.key(Party::client(client)).expect("it has enrolled"));
         claim.knowledge(digest, key, signature);
         if !proofs {
+            for _ in 0..slots {
+                [Space::Keys, space].into_iter().for_each(|space| _ = claim.take(space, 1, &mut body));
+                claim.take(Space::Keys, rules.vectors(), &mut body);
+                (0..2 + rules.vectors()).for_each(|_| _ = claim.scalar(take(&mut body, rules.scalar_bytes)));
+            }
             return claim;
         }
         let (p_1, v_1) = match (rules.policy.construction, self.setup.clients.binary_search(&client)) {
@@ -159,7 +161,7 @@ impl Slots<'_> {
         let (roster, generator) = (&self.setup.roster, self.rules.group.generator());
         let (base, vector) = match self.rules.policy.construction {
             _ if self.round.xor => Default::default(),
-            Construction::Hashing => (roster.base.clone(), self.generators.to_vec()),
+            Construction::Hashing => (roster.base.clone(), self.generators(tools)?.to_vec()),
             Construction::ElGamal => (generator, sum[sum.len() / 2..].to_vec()),
             Construction::Pairing => {
                 let key = tools.sums(&roster.clients, std::iter::once(agreement.clients().map(|i| i as usize)))?;
@@ -173,7 +175,7 @@ impl Slots<'_> {
         Strip { subject: agreement.digest, base: &layer.base, space: self.rules.space(), vector: &layer.vector }
     }
 
-    /// **Server Create**: the body of an answer. `pairs` has the server's secret with every client.
+    /// **Server Create**: the body of an answer, or in an XOR round its pads. `pairs` has the server's secret with every client.
     pub fn server_create(
         &self,
         tools: &Tools,
@@ -185,13 +187,13 @@ impl Slots<'_> {
         let places = present.expose_mut().as_chunks_mut().0.iter_mut();
         places.zip(agreement.clients()).for_each(|(place, client)| *place = all[client as usize]);
         if self.round.xor {
-            return Ok([&agreement.digest, self.pad(tools, present.expose())?.expose()].concat());
+            return Ok(self.pad(tools, present.expose())?.reveal());
         }
         let x = if self.rules.is(Construction::Hashing) { &tools.scalars(present.expose()).sum() } else { key };
         self.strip(agreement, layer).create(tools, server, x, randomness)
     }
 
-    /// **Server Verify**, for an answer of each server in turn. Returns their ciphertexts.
+    /// **Server Verify**, for an answer of each server in turn, in a verifiable round. Returns their ciphertexts.
     pub fn server_verify<'m>(
         &self,
         tools: &Tools,
@@ -199,9 +201,7 @@ impl Slots<'_> {
         answers: &[Signed<'m>],
     ) -> Step<Vec<&'m [u8]>> {
         let (setup, servers) = (self.setup, self.setup.roster.count(Role::Server));
-        if self.round.xor {
-            return strip::vectors(&agreement.digest, self.rules.submission_bytes(self.round), 0, answers);
-        }
+
         let rows = Vec::from_iter(agreement.clients().filter_map(|client| setup.clients.binary_search(&client).ok()));
         let publics = match self.rules.is(Construction::Hashing) {
             true => &tools

@@ -69,6 +69,18 @@ impl Court {
         }
     }
 
+    /// What [`Court::sum`] gives for the terms that a whole has and a part of it lacks.
+    pub fn rest(&self, whole: &[u8], part: &[u8], clean: &[u8]) -> Vec<u8> {
+        let member = |sum: &[u8]| Gt::decode_member(&sum.as_chunks().0[0]);
+        match self {
+            Court::Device { kernels, .. } => {
+                let group = kernels.group();
+                group.multiply(&group.multiply(whole, clean), &group.inverse(part))
+            }
+            Court::Target(_) => (member(whole) * member(part).inverse()).encode().to_vec(),
+        }
+    }
+
     /// The value of each list of terms, computed alone.
     pub fn evaluate(&self, lists: &[Vec<(Row, BigUint)>]) -> Result<Vec<u8>> {
         match self {

@@ -119,7 +119,7 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
             server.step(session, "start", &slices(&board))?;
         }
         (1..=shape.rounds).try_for_each(|number| {
-            let slots = setup.slots(tools, Round { number, ..round })?;
+            let slots = setup.slots(Round { number, ..round })?;
             cast.round(&slots, if number == 1 { &jammers } else { &[] }, &mut writer)
         })
     };
@@ -190,6 +190,8 @@ impl Cast<'_> {
             let order = Order { clients, slots: slot..slot + 1, owner: owner.expose(), plaintext: plaintext.expose() };
             slots.client_create(tools, &order, &mut randomness)
         };
+        // Otherwise each thread would derive them.
+        slots.generators(tools)?;
         self.session.monitor().begin("making submissions", "proofs");
         for first in (0..total).step_by(SLOTS_AT_ONCE) {
             let plans =

@@ -8,15 +8,18 @@ use proofmill_kernels::expansion::Key;
 use proofmill_kernels::secret::SecretBytes;
 use rayon::prelude::*;
 
+use super::agreement::Agreement;
 use super::construction::Slots;
 use super::message::{Kind, Signed, bit, bitmap, from_servers, number};
 use super::pairs::Disclosed;
 use super::tools::Tools;
-use super::{Fault, Hash, Party, Role, Step, halt_on, hash};
+use super::{Fault, Halt, Hash, Party, Role, Step, halt_on, hash, strip};
 use crate::Result;
 
 /// The pads of so many pairs have their seeds in memory at once.
 const PAIRS_AT_ONCE: usize = 64;
+/// Before a trace's bits.
+pub const TRACE_HEAD_BYTES: usize = 8;
 
 /// A bit of a round's plaintext, with each server's word for its pad's bit with every client.
 pub struct Trace<'m> {
@@ -53,6 +56,37 @@ impl Slots<'_> {
         self.streams(tools, rows, secrets.as_chunks().0.chunks(PAIRS_AT_ONCE).map(seeds))
     }
 
+    /// The body of a server's pledge: the agreement's digest, and a hash of its pads. Without pledges the last server to
+    /// answer would know the plaintext, and could clear bits, which no accusation can name.
+    pub fn pledge(&self, agreement: &Agreement, server: u32, pads: &[u8]) -> Vec<u8> {
+        [agreement.digest, hash("pledge", &[&agreement.digest, &server.to_be_bytes(), pads])].concat()
+    }
+
+    /// The body of an answer, which cites the pledges that its server held before it gave its pads away.
+    pub fn xor_answer(&self, agreement: &Agreement, pledges: &[Vec<u8>], pads: &[u8]) -> Vec<u8> {
+        [&agreement.digest[..], pads, &hash("pledges", &[&pledges.concat()])].concat()
+    }
+
+    /// Each server's pads, if they are those whose pledges every answer cites. Given its pledge, a server that has
+    /// changed them is named.
+    pub fn pledged<'m>(
+        &self,
+        agreement: &Agreement,
+        answers: &[Signed<'m>],
+        pledges: &[Signed],
+    ) -> Step<Vec<&'m [u8]>> {
+        let pads =
+            strip::vectors(&agreement.digest, self.rules.submission_bytes(self.round), size_of::<Hash>(), answers)?;
+        let kept = Vec::from_iter(pads.iter().zip(0..).map(|(pads, j)| self.pledge(agreement, j, pads)));
+        let broken = pledges.iter().filter(|pledge| pledge.body != kept[pledge.header.sender as usize]);
+        halt_on(broken.map(|pledge| pledge.fault("is not that of its answer")))?;
+        let cited = hash("pledges", &[&kept.concat()]);
+        match answers.iter().all(|answer| answer.body.ends_with(&cited)) {
+            true => Ok(pads),
+            false => Err(Halt::Missing("the answers are not those that were pledged: give the pledges too".to_owned())),
+        }
+    }
+
     /// One bit of each pair's pad.
     pub fn pad_bits(&self, tools: &Tools, secrets: &[u8], place: u32) -> Result<Vec<bool>> {
         let (bytes, mut bits) = (self.rules.slot_bytes(true), Vec::new());
@@ -73,20 +107,28 @@ impl Slots<'_> {
         bit(plaintext, place).then_some(place as u32)
     }
 
-    /// The body of a trace: the place, and a bit for each client on the roster. Absent clients have theirs too, so
-    /// that a client can tell a lie without knowing the round's set.
-    pub fn trace(&self, tools: &Tools, pairs: &[u8], place: u32) -> Result<Vec<u8>> {
+    /// The body of a trace: the place, the round that has its accusation, and a bit for each client on the roster. That of
+    /// an absent client is clear: it may have sent a submission that was left out, which its pad would open.
+    pub fn trace(
+        &self,
+        tools: &Tools,
+        agreement: &Agreement,
+        pairs: &[u8],
+        [place, accusing]: [u32; 2],
+    ) -> Result<Vec<u8>> {
         let bits = self.pad_bits(tools, pairs, place)?;
-        let set = (0..bits.len() as u32).filter(|&client| bits[client as usize]);
-        Ok([&place.to_be_bytes()[..], &bitmap(bits.len(), set)].concat())
+        let set = agreement.clients().filter(|&client| bits[client as usize]);
+        Ok([&place.to_be_bytes()[..], &accusing.to_be_bytes(), &bitmap(bits.len(), set)].concat())
     }
 
     /// This round's traces among the messages, each of which must be of one of its bits.
     pub fn own_traces<'m>(&self, messages: &[Signed<'m>]) -> Step<Vec<Signed<'m>>> {
         let is_own = |it: &Signed| it.header.kind == Kind::Trace && it.header.round == self.round;
         let traces = Vec::from_iter(messages.iter().copied().filter(is_own));
-        let (length, bits) =
-            (4 + self.setup.roster.count(Role::Client).div_ceil(8), 8 * self.rules.submission_bytes(self.round));
+        let (length, bits) = (
+            TRACE_HEAD_BYTES + self.setup.roster.count(Role::Client).div_ceil(8),
+            8 * self.rules.submission_bytes(self.round),
+        );
         let fits =
             |trace: &&Signed| self.round.xor && trace.body.len() == length && (number(trace.body) as usize) < bits;
         halt_on(traces.iter().filter(|trace| !fits(trace)).map(|trace| trace.fault("is malformed")))?;
@@ -96,12 +138,16 @@ impl Slots<'_> {
     /// The same in the order of their places, for each of which every server must have sent one.
     pub fn traces<'m>(&self, messages: &[Signed<'m>]) -> Step<Vec<Trace<'m>>> {
         let mut traces = self.own_traces(messages)?;
-        traces.sort_by_key(|trace| number(trace.body));
+        // A bit that is accused in two rounds is traced twice, with the same result.
+        traces.sort_by_key(|trace| &trace.body[..TRACE_HEAD_BYTES]);
         let gather = |traces: &[Signed<'m>]| {
             let each = from_servers(traces, Kind::Trace, self.setup.roster.count(Role::Server))?;
-            Ok(Trace { place: number(traces[0].body), bits: each.iter().map(|trace| &trace.body[4..]).collect() })
+            Ok(Trace {
+                place: number(traces[0].body),
+                bits: each.iter().map(|trace| &trace.body[TRACE_HEAD_BYTES..]).collect(),
+            })
         };
-        traces.chunk_by(|a, b| a.body[..4] == b.body[..4]).map(gather).collect()
+        traces.chunk_by(|a, b| a.body[..TRACE_HEAD_BYTES] == b.body[..TRACE_HEAD_BYTES]).map(gather).collect()
     }
 
     /// Names the disruptors, given the servers' ciphertexts and the bit that each agreed client sent. A client that a
@@ -121,7 +167,8 @@ impl Slots<'_> {
             }
         }
         for &Disclosed { client, server, ref secret, .. } in disclosed {
-            let (bits, is_present) = (&mut stated[server as usize], clients.iter().any(|&(i, _)| i == client));
+            let (bits, is_present) =
+                (&mut stated[server as usize], clients.binary_search_by_key(&client, |it| it.0).is_ok());
             if is_present && self.pad_bits(tools, secret, *place)?[0] != bit(bits, client as usize) {
                 bits[client as usize / 8] ^= 0x80 >> (client % 8);
                 accuse(Party::server(server), &format!("it lied about its pad with {}", Party::client(client)));

@@ -24,10 +24,11 @@ pub enum Kind {
     Answer,
     Outcome,
     Trace,
+    Pledge,
 }
 
 impl Kind {
-    const ALL: [(Kind, &str, Role); 10] = [
+    const ALL: [(Kind, &str, Role); 11] = [
         (Kind::Enrolment, "enrolment", Role::Client),
         (Kind::Shuffle, "shuffle", Role::Server),
         (Kind::Opening, "opening", Role::Server),
@@ -38,6 +39,7 @@ impl Kind {
         (Kind::Answer, "answer", Role::Server),
         (Kind::Outcome, "outcome", Role::Server),
         (Kind::Trace, "trace", Role::Server),
+        (Kind::Pledge, "pledge", Role::Server),
     ];
 
     pub fn name(self) -> &'static str {
@@ -140,7 +142,15 @@ pub struct Signed<'m> {
     pub digest: Hash,
 }
 
-impl Signed<'_> {
+impl<'m> Signed<'m> {
+    /// The rest of a body that starts with the digest of what it was made from. If that is another, its sender may have
+    /// been shown other messages, and is not at fault.
+    pub fn after(&self, subject: &Hash) -> Step<&'m [u8]> {
+        let (kind, sender) = (self.header.kind.name(), self.header.party());
+        let other = || Halt::Missing(format!("the {kind} of {sender} was made from other messages than these"));
+        self.body.strip_prefix(subject).ok_or_else(other)
+    }
+
     pub fn fault(&self, what: &str) -> super::Fault {
         self.header.party().fault(format!("its {} {what}", self.header.kind.name()))
     }

@@ -1,11 +1,11 @@
 //! What anyone can check of a session, with no key.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::agreement::{Agreement, Outcome, of_one_round};
 use super::construction::Slots;
-use super::message::{Kind, Signed};
+use super::message::{Kind, Signed, of_kind};
+use super::pairs::Disclosed;
 use super::screening::{self, Ruling, Screening, Tally};
 use super::setup::Setup;
 use super::tools::Tools;
@@ -20,19 +20,13 @@ impl Setup {
     }
 
     pub(super) fn screen(&self, session: &Session, submissions: &[&[u8]], proofs: bool) -> Result<Vec<Ruling>> {
-        let stage = Screening { setup: Cow::Borrowed(self), proofs, tallies: BTreeMap::new(), in_files: false };
-        Ok(stage.run_on(session, submissions)?.0)
+        Ok(Screening::new(self, proofs, BTreeMap::new()).run_on(session, submissions)?.0)
     }
 
     /// The slots of the round that the servers' messages of a kind are for, and one of those from each server.
-    pub(super) fn gather<'m>(
-        &self,
-        tools: &Tools,
-        messages: &[Signed<'m>],
-        kind: Kind,
-    ) -> Step<(Slots<'_>, Vec<Signed<'m>>)> {
+    pub(super) fn gather<'m>(&self, messages: &[Signed<'m>], kind: Kind) -> Step<(Slots<'_>, Vec<Signed<'m>>)> {
         let (round, each) = of_one_round(messages, kind, self.roster.count(Role::Server))?;
-        Ok((self.slots(tools, round)?, each))
+        Ok((self.slots(round)?, each))
     }
 
     pub(super) fn receive<'m>(&self, tools: &Tools, messages: &[&'m [u8]]) -> Step<Vec<Signed<'m>>> {
@@ -42,7 +36,7 @@ impl Setup {
     /// A round's posts, if every server has signed them.
     pub fn read(&self, session: &Session, outcomes: &[&[u8]]) -> Step<Outcome> {
         let tools = &Tools::new(session, &self.roster.rules)?;
-        let (slots, outcomes) = self.gather(tools, &self.receive(tools, outcomes)?, Kind::Outcome)?;
+        let (slots, outcomes) = self.gather(&self.receive(tools, outcomes)?, Kind::Outcome)?;
         slots.read(tools, &outcomes)
     }
 
@@ -51,7 +45,7 @@ impl Setup {
     pub fn reveal(&self, session: &Session, submissions: &[&[u8]], messages: &[&[u8]]) -> Step<Outcome> {
         let tools = &Tools::new(session, &self.roster.rules)?;
         let messages = self.receive(tools, messages)?;
-        let (slots, proposals) = self.gather(tools, &messages, Kind::Proposal)?;
+        let (slots, proposals) = self.gather(&messages, Kind::Proposal)?;
         let agreement = slots.agree(&proposals)?;
         slots.check_minimum(agreement.entries.len())?;
         let sum = slots.add_up(session, tools, &agreement, submissions, Vec::new())?.0;
@@ -72,20 +66,26 @@ impl Slots<'_> {
         places: Vec<u32>,
     ) -> Step<(Vec<u8>, Vec<Ruling>)> {
         let tallies = BTreeMap::from([(self.round, Tally { entries: agreement.entries.clone(), places })]);
-        let stage = Screening { setup: Cow::Borrowed(self.setup), proofs: false, tallies, in_files: false };
-        let (mut rulings, sums) = stage.run_on(session, submissions)?;
+        let (mut stage, mut seen) = (Screening::new(self.setup, false, tallies), HashSet::new());
+        let (mut rulings, mut sums) = stage.clone().run_on(session, submissions)?;
+        let copies = rulings.iter().enumerate().filter(|(_, it)| it.bits.is_some() && !seen.insert(it.digest));
+        stage.copies.extend(copies.map(|(place, _)| (String::new(), place)));
+        if !stage.copies.is_empty() {
+            (rulings, sums) = stage.run_on(session, submissions)?;
+        }
         self.check_counted(agreement, &mut rulings)?;
         Ok((screening::total(tools, self.round, &sums)?, rulings))
     }
 
-    /// Keeps the rulings on the submissions that were added up, which must be the agreed ones, once each.
+    /// Keeps the rulings on the submissions that were added up, one for each, which must be all the agreed ones.
     pub fn check_counted(&self, agreement: &Agreement, rulings: &mut Vec<Ruling>) -> Step<()> {
         rulings.retain(|ruling| ruling.bits.is_some());
         rulings.sort_unstable_by_key(|ruling| ruling.client);
+        rulings.dedup_by_key(|ruling| ruling.client);
         if rulings.iter().map(|ruling| ruling.client).eq(agreement.clients().map(Some)) {
             return Ok(());
         }
-        Err(Halt::Missing(format!("round {} needs each of the agreed submissions, once", self.round.number)))
+        Err(Halt::Missing(format!("round {} lacks some of the agreed submissions", self.round.number)))
     }
 
     /// The servers' ciphertexts, from the answers among the messages.
@@ -98,6 +98,9 @@ impl Slots<'_> {
     ) -> Step<Vec<&'m [u8]>> {
         let own = Vec::from_iter(messages.iter().copied().filter(|message| message.header.round == self.round));
         let answers = of_one_round(&own, Kind::Answer, self.setup.roster.count(Role::Server))?.1;
+        if self.round.xor {
+            return self.pledged(agreement, &answers, &of_kind(&own, Kind::Pledge)?);
+        }
         self.server_verify(tools, (agreement, &self.layer(tools, agreement, sum)?), &answers)
     }
 
@@ -113,15 +116,14 @@ impl Slots<'_> {
         tools: &Tools,
         agreement: &Agreement,
         rulings: &[Ruling],
-        messages: &[Signed],
+        (messages, disclosed): (&[Signed], &[Disclosed]),
     ) -> Step<Vec<Fault>> {
-        let disclosures = Vec::from_iter(messages.iter().copied().filter(|it| it.header.kind == Kind::Disclosure));
-        let (disclosed, mut faults) = self.setup.roster.disclosed(tools, &disclosures)?;
+        let mut faults = Vec::new();
         let servers = self.answers(tools, agreement, &[], messages)?;
         for (index, trace) in self.traces(messages)?.iter().enumerate() {
             let sent = |ruling: &Ruling| Some((ruling.client?, ruling.bits.as_ref()?[index]));
             let clients = Vec::from_iter(rulings.iter().filter_map(sent));
-            faults.extend(self.judge_trace(tools, trace, (&servers, &clients), &disclosed)?);
+            faults.extend(self.judge_trace(tools, trace, (&servers, &clients), disclosed)?);
         }
         Ok(faults)
     }

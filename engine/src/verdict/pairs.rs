@@ -98,7 +98,7 @@ impl Roster {
     }
 
     /// Who is at fault, given the R_ij that the clients published. A disclosure that agrees with its client's commitment
-    /// accuses no one, and a complaint that does accuses its server.
+    /// accuses no one, and a complaint that shows no false one accuses its server.
     pub(super) fn settle<'c>(
         &self,
         tools: &Tools,
@@ -113,8 +113,8 @@ impl Roster {
                 faults.push(
                     Party::client(client).fault(format!("its commitment for {} is false", Party::server(server))),
                 );
-            } else if stated.is_some() && by.role == Role::Server {
-                faults.push(by.fault(format!("it complained of a right commitment of {}", Party::client(client))));
+            } else if by.role == Role::Server {
+                faults.push(by.fault(format!("it complained of {} without cause", Party::client(client))));
             }
         }
         halt_on(faults)

@@ -113,10 +113,11 @@ impl Slots<'_> {
         };
         let message = Vec::from_iter(message.expose().chunks(width));
 
-        let is_elgamal = rules.is(Construction::ElGamal);
-        let generators = Vec::from_iter((0..length).filter(|_| !is_elgamal).map(|l| {
-            Vec::from_iter(slots.clone().map(|slot| &self.generators[(slot * length + l) * width..][..width])).concat()
-        }));
+        let (is_elgamal, all) = (rules.is(Construction::ElGamal), self.generators(tools)?);
+        let generators =
+            Vec::from_iter((0..length).filter(|_| !is_elgamal).map(|l| {
+                Vec::from_iter(slots.clone().map(|slot| &all[(slot * length + l) * width..][..width])).concat()
+            }));
         let fresh = Vec::from_iter((0..length).filter(|_| is_elgamal).map(|_| tools.draw(rows, randomness)));
         let (mut x, p_1) = match rules.policy.construction {
             Construction::Hashing => {

@@ -128,7 +128,9 @@ impl Roster {
             let header = Header::parse(message).ok_or_else(unreadable)?;
             let (draft, signature) = message::unseal(&self.rules, message).ok_or_else(unreadable)?;
             let scope = match header.kind {
-                Kind::Submission => None,
+                Kind::Submission => {
+                    return Err(Error::Column(format!("message {index} is a submission, which has no place here")));
+                }
                 kind if kind.is_of_a_round() => setup,
                 _ => Some(&self.digest).filter(|_| header.round == Round::default()),
             };

@@ -1,7 +1,7 @@
 //! The stage that judges submissions: for a server as they come, and for an auditor from a record's files.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proofmill_kernels::expansion::xor;
 use rayon::prelude::*;
@@ -70,6 +70,13 @@ impl Ruling {
     }
 }
 
+/// The parts of each tally's sum.
+pub type Sums = BTreeMap<Round, Vec<ByteBuf>>;
+
+pub fn join(sums: &mut Sums, more: Sums) {
+    more.into_iter().for_each(|(round, parts)| sums.entry(round).or_default().extend(parts));
+}
+
 /// Submissions that are to be added up.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tally {
@@ -78,7 +85,7 @@ pub struct Tally {
     pub places: Vec<u32>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Screening<'a> {
     pub setup: Cow<'a, Setup>,
     /// Without them, only form and signature are judged.
@@ -86,6 +93,8 @@ pub struct Screening<'a> {
     pub tallies: BTreeMap<Round, Tally>,
     /// Whether a member is a file of messages, and not a [`Piece`].
     pub in_files: bool,
+    /// Submissions that are passed over, by path and place.
+    pub copies: BTreeSet<(String, usize)>,
 }
 
 /// Submissions, after the place of the first among all.
@@ -96,8 +105,8 @@ struct Piece<'a>(usize, #[serde(borrow)] Vec<&'a Bytes>);
 pub struct Screened {
     /// For each member its path or its place, and a ruling for each submission.
     pub members: Vec<(String, usize, Vec<Ruling>)>,
-    /// Parts of the tallies' sums.
-    pub sums: Vec<(Round, ByteBuf)>,
+
+    pub sums: Sums,
 }
 
 impl Stage for Screening<'_> {
@@ -115,6 +124,8 @@ impl Stage for Screening<'_> {
 
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Screened> {
         let tools = &Tools::on(worker.cpu(), worker.method(), &self.setup.roster.rules)?;
+        // A server signs what follows from a sum once and for good, so it takes none from a GPU.
+        let worker = if self.in_files || self.tallies.is_empty() { worker } else { &tools.worker };
         let files = shard.parse(|path, bytes| (path.to_owned(), bytes.to_vec()))?;
         let (mut screened, mut messages, mut counts) = (Screened::default(), Vec::new(), Vec::new());
         for (path, bytes) in &files {
@@ -127,7 +138,8 @@ impl Stage for Screening<'_> {
             };
             screened.members.push((path.clone(), place, Vec::new()));
             counts.push(found.len());
-            messages.extend(found);
+            let is_copy = |index| !self.copies.is_empty() && self.copies.contains(&(path.clone(), place + index));
+            messages.extend(found.into_iter().enumerate().map(|(index, it)| if is_copy(index) { &[][..] } else { it }));
         }
         let mut rulings = Vec::from_iter(messages.iter().map(|message| self.admit(message)));
         let mut rounds: BTreeMap<Round, Vec<usize>> = BTreeMap::new();
@@ -138,7 +150,7 @@ impl Stage for Screening<'_> {
             let own = Vec::from_iter(indices.iter().map(|&index| messages[index]));
             let (judged, sum) = self.judge(worker, tools, round, &own)?;
             indices.into_iter().zip(judged).for_each(|(index, ruling)| rulings[index] = ruling);
-            screened.sums.extend(sum.map(|sum| (round, sum.into())));
+            screened.sums.extend(sum.map(|sum| (round, vec![sum.into()])));
         }
         let mut rulings = rulings.into_iter();
         screened.members.iter_mut().zip(counts).for_each(|((.., own), count)| own.extend(rulings.by_ref().take(count)));
@@ -146,7 +158,11 @@ impl Stage for Screening<'_> {
     }
 }
 
-impl Screening<'_> {
+impl<'a> Screening<'a> {
+    pub fn new(setup: &'a Setup, proofs: bool, tallies: BTreeMap<Round, Tally>) -> Self {
+        Self { setup: Cow::Borrowed(setup), proofs, tallies, in_files: false, copies: BTreeSet::new() }
+    }
+
     /// All that can be said without arithmetic.
     fn admit(&self, message: &[u8]) -> Ruling {
         let (rules, header) =
@@ -169,9 +185,10 @@ impl Screening<'_> {
         round: Round,
         messages: &[&[u8]],
     ) -> Result<(Vec<Ruling>, Option<Vec<u8>>)> {
-        let (rules, slots) = (tools.rules, self.setup.slots(tools, round)?);
+        let (rules, slots) = (tools.rules, self.setup.slots(round)?);
         let mut known = Known::new(rules);
-        let shared = slots.share(&mut known);
+        let generators = self.proofs.then(|| slots.generators(tools)).transpose()?;
+        let shared = slots.share(&mut known, &generators.unwrap_or_default());
         let read = |message: &&[u8]| {
             let (draft, signature) = message.split_at(message.len() - rules.signature_bytes());
             let (client, digest) = (message::number(&draft[4..]), message::digest(&self.setup.digest, draft));
@@ -210,7 +227,7 @@ impl Screening<'_> {
     }
 
     /// A ruling on each submission, and the parts of the sums.
-    pub fn run_on(self, session: &Session, submissions: &[&[u8]]) -> Result<(Vec<Ruling>, Vec<(Round, ByteBuf)>)> {
+    pub fn run_on(self, session: &Session, submissions: &[&[u8]]) -> Result<(Vec<Ruling>, Sums)> {
         let most = session.options().shard_bytes.map_or(PIECE_BYTES, |bytes| PIECE_BYTES.min(bytes as usize));
         let (mut pieces, mut size) = (Vec::<Piece>::new(), most);
         for (place, submission) in submissions.iter().enumerate() {
@@ -224,7 +241,7 @@ impl Screening<'_> {
         let mut all = Screened::default();
         session.run(self, pieces.into_iter().map(Ok), |screened| {
             all.members.extend(screened.members);
-            all.sums.extend(screened.sums);
+            join(&mut all.sums, screened.sums);
             Ok(())
         })?;
         all.members.sort_unstable_by_key(|(_, place, _)| *place);
@@ -239,7 +256,7 @@ fn xor_all<'a>(mut parts: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
 }
 
 /// A round's sum, from its parts, of which there is at least one.
-pub fn total(tools: &Tools, round: Round, sums: &[(Round, ByteBuf)]) -> Result<Vec<u8>> {
-    let parts = sums.iter().filter(|(other, _)| *other == round).map(|(_, part)| &part[..]);
+pub fn total(tools: &Tools, round: Round, sums: &Sums) -> Result<Vec<u8>> {
+    let parts = sums[&round].iter().map(|part| &part[..]);
     if round.xor { Ok(xor_all(parts)) } else { tools.add_vectors(tools.rules.space(), &Vec::from_iter(parts)) }
 }

@@ -114,18 +114,44 @@ impl Seat<'_> {
         slots.add_up(self.session, &self.tools, agreement, &slices(&stored), places)
     }
 
+    /// The set that is in every proposal, if it is large enough.
+    fn agree<'s>(&self, setup: &'s Setup, messages: &[Signed]) -> Step<(Slots<'s>, Agreement)> {
+        let (slots, proposals) = setup.gather(messages, Kind::Proposal)?;
+        let agreement = slots.agree(&proposals)?;
+        slots.check_minimum(agreement.entries.len()).map(|()| (slots, agreement))
+    }
+
+    fn create(&self, slots: &Slots, agreement: &Agreement) -> Step<Vec<u8>> {
+        let needs_sum = slots.rules.is(Construction::ElGamal) && !slots.round.xor;
+        let sum = if needs_sum { self.add_up(slots, agreement, Vec::new())?.0 } else { Vec::new() };
+        let (layer, key) = (slots.layer(&self.tools, agreement, &sum)?, self.identity.secret(&self.tools, "key"));
+        let secrets = (self.index(), &key, self.pairs);
+        Ok(slots.server_create(&self.tools, (agreement, &layer), secrets, &mut Randomness::system())?)
+    }
+
+    /// In an XOR round, what comes before the answer.
+    pub fn pledge(&self, setup: &Setup, messages: &[Signed]) -> Step<Vec<u8>> {
+        let (slots, agreement) = self.agree(setup, messages)?;
+        if !slots.round.xor {
+            return Err(Error::Usage("only an XOR round has pledges".to_owned()).into());
+        }
+        once(self.database, "pledge", slots.round.number, &agreement.digest, || {
+            let body = slots.pledge(&agreement, self.index(), &self.create(&slots, &agreement)?);
+            self.identity.say(&self.tools, &setup.digest, (Kind::Pledge, slots.round), &body)
+        })
+    }
+
     /// Answers for two sets would differ by the pads of the clients that only one has, so there is no second.
     pub fn answer(&self, setup: &Setup, messages: &[Signed]) -> Step<Vec<u8>> {
-        let (slots, proposals) = setup.gather(&self.tools, messages, Kind::Proposal)?;
-        let (agreement, round) = (slots.agree(&proposals)?, slots.round);
-        slots.check_minimum(agreement.entries.len())?;
-        once(self.database, "answer", round.number, &agreement::encode(&agreement.entries), || {
-            let needs_sum = slots.rules.is(Construction::ElGamal) && !round.xor;
-            let sum = if needs_sum { self.add_up(&slots, &agreement, Vec::new())?.0 } else { Vec::new() };
-            let (layer, key) = (slots.layer(&self.tools, &agreement, &sum)?, self.identity.secret(&self.tools, "key"));
-            let secrets = (self.index(), &key, self.pairs);
-            let body = slots.server_create(&self.tools, (&agreement, &layer), secrets, &mut Randomness::system())?;
-            self.identity.say(&self.tools, &setup.digest, (Kind::Answer, round), &body)
+        let (slots, agreement) = self.agree(setup, messages)?;
+        once(self.database, "answer", slots.round.number, &agreement::encode(&agreement.entries), || {
+            let mut body = self.create(&slots, &agreement)?;
+            if slots.round.xor {
+                let pledges = setup.gather(messages, Kind::Pledge)?.1;
+                let read = |pledge: &Signed| pledge.after(&agreement.digest).map(|_| pledge.body.to_vec());
+                body = slots.xor_answer(&agreement, &pledges.iter().map(read).collect::<Step<Vec<_>>>()?, &body);
+            }
+            self.identity.say(&self.tools, &setup.digest, (Kind::Answer, slots.round), &body)
         })
     }
 
@@ -138,7 +164,7 @@ impl Seat<'_> {
 
     /// Verifies the answers, reveals, and signs. After a spoilt round a lazy server verifies the clients' proofs.
     pub fn sign(&self, setup: &Setup, messages: &[Signed]) -> Step<Reply> {
-        let slots = setup.gather(&self.tools, messages, Kind::Answer)?.0;
+        let slots = setup.gather(messages, Kind::Answer)?.0;
         let (agreement, round) = (self.agreement(&slots)?, slots.round);
         let plaintext =
             slots.open(&self.tools, &agreement, &self.add_up(&slots, &agreement, Vec::new())?.0, messages)?;
@@ -158,16 +184,20 @@ impl Seat<'_> {
     /// A trace for each accusation in a verifiable round's outcomes that is about a set bit of its own slot. Any other
     /// bit might be one that the owner set, and tracing that would name the owner.
     pub fn trace(&self, setup: &Setup, messages: &[Signed]) -> Step<Reply> {
-        let (slots, outcomes) = setup.gather(&self.tools, messages, Kind::Outcome)?;
+        let (slots, outcomes) = setup.gather(messages, Kind::Outcome)?;
         let mut reply = Reply::default();
         for (post, slot) in slots.read(&self.tools, &outcomes)?.posts.into_iter().zip(slots.round.slots()) {
             let Post::Accusation { round, bit } = post else { continue };
             let Some((_, own)) = said(self.database, "outcome", round)? else { continue };
-            let spoilt =
-                setup.slots(&self.tools, Header::parse(&own).map(|header| header.round).unwrap_or_default())?;
+            let spoilt = setup.slots(Header::parse(&own).map(|header| header.round).unwrap_or_default())?;
             let body = &own[HEADER_BYTES..own.len() - spoilt.rules.signature_bytes()];
             if let Some(place) = spoilt.accused(&body[spoilt.plaintext_start()..], slot, bit) {
-                let body = spoilt.trace(&self.tools, self.pairs.expose(), place)?;
+                let body = spoilt.trace(
+                    &self.tools,
+                    &self.agreement(&spoilt)?,
+                    self.pairs.expose(),
+                    [place, slots.round.number],
+                )?;
                 reply.messages.push(self.identity.say(
                     &self.tools,
                     &setup.digest,
@@ -181,13 +211,16 @@ impl Seat<'_> {
 
     /// Names the disruptors of an XOR round, from its answers, its traces and the clients' rebuttals.
     pub fn judge(&self, setup: &Setup, messages: &[Signed]) -> Step<Reply> {
-        let slots = setup.gather(&self.tools, messages, Kind::Answer)?.0;
+        let slots = setup.gather(messages, Kind::Answer)?.0;
         if !slots.round.xor {
             return Err(Error::Usage("only an XOR round has disruptors to judge".to_owned()).into());
         }
         let (agreement, places) =
             (self.agreement(&slots)?, slots.traces(messages)?.iter().map(|trace| trace.place).collect());
         let rulings = self.add_up(&slots, &agreement, places)?.1;
-        Ok(Reply { messages: Vec::new(), named: slots.disruptors(&self.tools, &agreement, &rulings, messages)? })
+        let rebuttals = Vec::from_iter(messages.iter().copied().filter(|it| it.header.kind == Kind::Disclosure));
+        let (disclosed, mut named) = self.roster.disclosed(&self.tools, &rebuttals)?;
+        named.extend(slots.disruptors(&self.tools, &agreement, &rulings, (messages, &disclosed))?);
+        Ok(Reply { messages: Vec::new(), named })
     }
 }

@@ -118,6 +118,7 @@ impl Server {
             "complain" => seat.complain(messages),
             "shuffle" => seat.shuffle(messages).map(Reply::from),
             "open-slots" => seat.open_slots(messages).map(Reply::from),
+            "pledge" => seat.pledge(self.setup()?, messages).map(Reply::from),
             "answer" => seat.answer(self.setup()?, messages).map(Reply::from),
             "sign" => seat.sign(self.setup()?, messages),
             "trace" => seat.trace(self.setup()?, messages),

@@ -22,6 +22,8 @@ const MAX_SUBMISSION_BYTES: usize = 64 << 20;
 /// The generators of so many rounds are kept.
 const KEPT_ROUNDS: usize = 4;
 
+type Generators = Arc<Vec<u8>>;
+
 /// A session whose set-up has been verified.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
@@ -39,7 +41,7 @@ pub struct Setup {
     #[serde(skip)]
     pub(super) pair_commitments: Vec<u8>,
     #[serde(skip)]
-    generators: Arc<Mutex<VecDeque<(Round, Arc<Vec<u8>>)>>>,
+    generators: Arc<Mutex<VecDeque<(Round, Generators)>>>,
 }
 
 impl Roster {
@@ -140,23 +142,24 @@ impl Setup {
         self.check(Round { count: if round.count == 0 { rest } else { round.count }, ..round })
     }
 
-    pub(super) fn slots(&self, tools: &Tools, round: Round) -> Result<Slots<'_>> {
-        self.check(round)?;
-        let context = hash("round", &[&self.digest, &round.encode()]);
-        let mut slots = Slots { setup: self, rules: &self.roster.rules, round, context, generators: Arc::default() };
+    pub(super) fn slots(&self, round: Round) -> Result<Slots<'_>> {
+        let context = hash("round", &[&self.digest, &self.check(round)?.encode()]);
+        Ok(Slots { setup: self, rules: &self.roster.rules, round, context })
+    }
+}
+
+impl Slots<'_> {
+    /// The g_l of each slot in turn. They cost as much as a submission, so nothing smaller may ask for them.
+    pub fn generators(&self, tools: &Tools) -> Result<Generators> {
         // The lock is not held while deriving: this thread may meanwhile be given work that needs it.
-        let cache = || self.generators.lock().expect("nothing panics under the lock");
-        let kept = cache().iter().find(|(kept, _)| *kept == round).map(|(_, generators)| Arc::clone(generators));
-        slots.generators = match kept {
-            Some(generators) => generators,
-            None => {
-                let (generators, mut cache) = (Arc::new(slots.derive_generators(tools)?), cache());
-                cache.retain(|(kept, _)| *kept != round);
-                cache.push_front((round, Arc::clone(&generators)));
-                cache.truncate(KEPT_ROUNDS);
-                generators
-            }
-        };
-        Ok(slots)
+        let cache = || self.setup.generators.lock().expect("nothing panics under the lock");
+        if let Some((_, generators)) = cache().iter().find(|(kept, _)| *kept == self.round) {
+            return Ok(Arc::clone(generators));
+        }
+        let (generators, mut cache) = (Arc::new(self.derive_generators(tools)?), cache());
+        cache.retain(|(kept, _)| *kept != self.round);
+        cache.push_front((self.round, Arc::clone(&generators)));
+        cache.truncate(KEPT_ROUNDS);
+        Ok(generators)
     }
 }

@@ -131,7 +131,7 @@ impl<'a> Shuffling<'a> {
         let (rules, n) = (&self.roster.rules, self.rows);
         let (width, scalar_bytes, halt) =
             (rules.key_bytes, rules.scalar_bytes, |what| Halt::Faults(vec![message.fault(what)]));
-        let mut body = message.body.strip_prefix(&pile.digest).ok_or_else(|| halt("is of another list"))?;
+        let mut body = message.after(&pile.digest)?;
         if body.len() != (5 * n + 5) * width + (2 * n + 4) * scalar_bytes {
             return Err(halt("has the wrong length"));
         }

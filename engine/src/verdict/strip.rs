@@ -65,9 +65,9 @@ impl Strip<'_> {
 
 /// What stands between the subject and the last `trailer` bytes of each body, which must have this length.
 pub fn vectors<'m>(subject: &Hash, length: usize, trailer: usize, messages: &[Signed<'m>]) -> Step<Vec<&'m [u8]>> {
-    halt_on(messages.iter().filter_map(|message| match message.body.strip_prefix(subject) {
-        None => Some(message.fault("is for another set of clients")),
-        Some(rest) => (rest.len() != length + trailer).then(|| message.fault("has the wrong length")),
-    }))?;
+    let is_cut =
+        |message: &&Signed| message.body.starts_with(subject) && message.body.len() != subject.len() + length + trailer;
+    halt_on(messages.iter().filter(is_cut).map(|message| message.fault("has the wrong length")))?;
+    messages.iter().try_for_each(|message| message.after(subject).map(drop))?;
     Ok(messages.iter().map(|message| &message.body[subject.len()..][..length]).collect())
 }
