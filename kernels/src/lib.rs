@@ -23,9 +23,10 @@ mod membership;
 pub mod pairing;
 pub mod polynomial;
 pub mod secret;
+mod straus;
 
 pub use arithmetic::{Arithmetic, Chains, Column, Row};
-pub use bisect::bisect;
+pub use bisect::{Sieve, bisect};
 pub use buckets::planes_cost;
 pub use comb::power_cost;
 pub use digits::Buckets;

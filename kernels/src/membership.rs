@@ -4,12 +4,10 @@
 //! some x is outside the subgroup then, whatever the other weights, at most one value of its bit j puts plane j inside
 //! it. So all 128 planes pass y^q = 1 with probability at most 2^−128, in any abelian group.
 
-use num_bigint::BigUint;
 use rayon::prelude::*;
 
-use crate::{
-    Base, Column, Error, Exponents, Group, Kernels, Result, Row, Term, bisect, planes_cost, power_cost, rows_of,
-};
+use crate::evaluate::{SEVERAL_BASES, has_several_bases};
+use crate::{Column, Error, Exponents, Group, Kernels, Result, Row, Term, bisect, planes_cost, power_cost, rows_of};
 
 pub const WEIGHT_BITS: usize = 128;
 /// The rows that are tested together, or evaluated together. These bound the memory.
@@ -50,6 +48,10 @@ impl Plant {
         bases.insert(place, self.row);
         weights.insert(place, self.weight);
         (bases, Exponents::of_128_bits(weights))
+    }
+
+    pub(crate) fn term(&self) -> Term {
+        (self.row.into(), self.weight.into())
     }
 
     /// The plant's share of a weighted product, from the host's arithmetic.
@@ -120,10 +122,16 @@ impl Kernels {
         // The host's power is slow, and 64 bits are as hard to hit by accident.
         plant.weight &= u128::from(u64::MAX);
         let (place, width) = (plant.place % (lists.len() + 1), group.element_bytes());
-        let term = [(Base::Row(planted), BigUint::from(plant.weight))];
-        let mut values = self.evaluate(sources, fixed, &[&lists[..place], &[&term[..]], &lists[place..]].concat())?;
-        let complete = values.len() == (lists.len() + 1) * width;
-        if !complete || !values.drain(place * width..(place + 1) * width).eq(plant.power(group)) {
+        // Lists of several bases take another way, which gets a plant of its own.
+        let (terms, power) = (vec![plant.term(); SEVERAL_BASES], plant.power(group));
+        let (mut plants, mut expected) = (vec![&terms[..1]], power.clone());
+        if lists.iter().any(|list| has_several_bases(list)) {
+            plants.push(&terms);
+            expected.extend((1..SEVERAL_BASES).fold(power.clone(), |product, _| group.multiply(&product, &power)));
+        }
+        let mut values = self.evaluate(sources, fixed, &[&lists[..place], &plants, &lists[place..]].concat())?;
+        let complete = values.len() == (lists.len() + plants.len()) * width;
+        if !complete || !values.drain(place * width..(place + plants.len()) * width).eq(expected) {
             return Err(Error::WrongAnswer("a planted row came back wrong".to_owned()));
         }
         Ok(values)
@@ -155,7 +163,7 @@ impl Kernels {
             if whole == clean {
                 continue;
             }
-            for part in bisect(&rows, whole, &clean, test, costs)? {
+            for part in bisect(&rows, (whole, &clean), test, None, costs)? {
                 let culprits = self.failures(&sources, part)?;
                 if culprits.is_empty() {
                     return Err(Error::WrongAnswer("a batch of members failed the membership test".to_owned()));

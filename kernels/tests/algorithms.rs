@@ -114,6 +114,23 @@ fn powers_row_by_row() {
 }
 
 #[test]
+fn products_of_several_powers() {
+    let rng = &mut seeded(4);
+    for bench in benches(rng) {
+        let fixed = [bench.kernels.group().encode(&bench.values[0])];
+        for bits in [1, 4, 5, 128, 257] {
+            let mut term = |index: usize| match index {
+                4 => (Base::Fixed(0), exponent(256, rng)),
+                _ => (bench.base(rng).into(), exponent(bits, rng)),
+            };
+            let lists = [3, 0, 1, 200, 2, 4, 5, 2100, 7].map(|length| Vec::from_iter((0..length).map(&mut term)));
+            let values = bench.kernels.evaluate(&[&bench.column], &fixed, &lists.each_ref().map(Vec::as_slice));
+            assert_eq!(values.unwrap(), lists.map(|terms| bench.expected(&terms)).concat(), "{bits} bits");
+        }
+    }
+}
+
+#[test]
 fn products_of_any_length() {
     let rng = &mut seeded(3);
     for bench in benches(rng) {

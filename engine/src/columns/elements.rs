@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, BinaryArray, BooleanArray, FixedSizeBinaryArray};
-use num_bigint::BigUint;
 use proofmill_kernels::{Base, Column, Exponents, Kernels, Plant, Row, Term, rows_of};
 use rayon::prelude::*;
 
@@ -12,7 +11,7 @@ use super::Workbench;
 use super::input::{Input, Role};
 use crate::job::{Backend, Device};
 use crate::service::rows::Answer;
-use crate::statement::Member;
+use crate::statement::{Member, number};
 use crate::{Error, Result};
 
 /// A column is decoded and kept in tiles of so many bytes, and a sum takes a few at a time. This bounds the scratch.
@@ -243,9 +242,4 @@ impl Workbench<'_> {
         });
         flaw.map_or(Ok(words), |(row, flaw)| Err(scalars.refuse(row, flaw)))
     }
-}
-
-/// The number with these words, the lowest first.
-pub(super) fn number(words: &[u64]) -> BigUint {
-    BigUint::new(words.iter().flat_map(|&word| [word as u32, (word >> 32) as u32]).collect())
 }

@@ -13,11 +13,11 @@ use serde::{Deserialize, Deserializer};
 use sha2::digest::DynDigest;
 use sha2::{Sha256, Sha384, Sha512};
 
-use super::elements::{number, ranges};
+use super::elements::ranges;
 use super::input::{Input, Role};
 use super::{Site, Workbench};
 use crate::job::Worker;
-use crate::statement::{Base, Member, Method, Statement};
+use crate::statement::{Base, Member, Method, Statement, number};
 use crate::{Error, Result};
 
 /// A statement has one source column for its constants, and one for what is planted.

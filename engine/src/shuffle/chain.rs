@@ -206,7 +206,7 @@ impl Rows<'_> {
         let test = |part: &[usize]| self.residue(part, &weights, &plant, bits + WEIGHT_BITS);
         let (whole, clean, mut found) = (test(rows)?, plant.power(group), Vec::new());
         if whole != clean {
-            for part in bisect(rows, whole, &clean, test, costs)? {
+            for part in bisect(rows, (whole, &clean), test, None, costs)? {
                 match self.failures(part)? {
                     none if none.is_empty() => {
                         return Err(kernels::Error::WrongAnswer("a batch of true equations failed".to_owned()).into());

@@ -22,7 +22,7 @@ impl Court<'_, '_> {
         if whole.planes != clean.planes {
             let test = |part: &[Row]| self.residue(&weights, part, &[]).map(|residue| residue.planes);
             let costs = |count| (self.batch_cost(count, 0), self.exact_cost(count, 0));
-            for part in bisect(elements, whole.planes, &clean.planes, test, costs)? {
+            for part in bisect(elements, (whole.planes, &clean.planes), test, None, costs)? {
                 if self.test_members(part)? {
                     return Ok(false);
                 }
@@ -39,12 +39,21 @@ impl Court<'_, '_> {
         if quotient != clean.quotient {
             let test = |part: &[usize]| self.residue(&weights, &[], part).map(|residue| residue.quotient);
             let costs = |count| (self.batch_cost(0, count), self.exact_cost(0, count));
-            for part in bisect(&equations, quotient, &clean.quotient, test, costs)? {
-                if self.check_equations(part)? {
-                    return Ok(false);
-                }
-            }
+            let sieve = |groups: &[&[usize]]| self.hold_together(groups);
+            let parts = bisect(&equations, (quotient, &clean.quotient), test, Some(&sieve), costs)?;
+            self.check_equations(&parts.concat())?;
+            let has_culprit = |part: &&[usize]| part.iter().any(|&it| self.outcome.rulings[it] == Ruling::Fails);
+            return Ok(parts.iter().all(has_culprit));
         }
         Ok(true)
+    }
+
+    fn hold_together(&self, groups: &[&[usize]]) -> Result<Vec<bool>> {
+        let statement = self.statement;
+        let equation = |&equation: &usize| {
+            let left = statement.equations[equation].left.expect("an equation that is checked has a left side");
+            (left, statement.terms_of(equation).to_vec())
+        };
+        Ok(self.kernels.hold_together((&self.sources(), &statement.fixed, self.planted()), groups, &equation)?)
     }
 }

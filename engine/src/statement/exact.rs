@@ -18,14 +18,13 @@ impl Court<'_, '_> {
         Ok(elements.iter().all(|&element| self.outcome.is_member(element)))
     }
 
-    /// Returns whether all hold.
-    pub(super) fn check_equations(&mut self, equations: &[usize]) -> Result<bool> {
+    pub(super) fn check_equations(&mut self, equations: &[usize]) -> Result<()> {
         let values = self.evaluate(equations.iter().map(|&equation| self.statement.terms_of(equation)).collect())?;
         for (&equation, right) in equations.iter().zip(values.chunks_exact(self.statement.group.element_bytes())) {
             let holds = self.statement.equations[equation].left.is_some_and(|left| self.outcome.value(left) == right);
             self.outcome.rulings[equation] = if holds { Ruling::Holds } else { Ruling::Fails };
         }
-        Ok(equations.iter().all(|&equation| self.outcome.rulings[equation] == Ruling::Holds))
+        Ok(())
     }
 
     /// Computes the left sides that were not stated. Membership has been decided.

@@ -316,3 +316,8 @@ pub fn scalar(bytes: &[u8]) -> BigUint {
     let top = top.iter().fold(0, |word, &byte| word << 8 | u32::from(byte));
     BigUint::new(whole.iter().rev().map(|&word| u32::from_be_bytes(word)).chain([top]).collect())
 }
+
+/// The number with these words, the lowest first.
+pub fn number(words: &[u64]) -> BigUint {
+    BigUint::new(words.iter().flat_map(|&word| [word as u32, (word >> 32) as u32]).collect())
+}

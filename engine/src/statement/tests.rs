@@ -158,6 +158,13 @@ fn blame_costs_a_bounded_multiple() {
             assert_eq!(bad, [row]);
             assert!(spent <= 3 * clean, "one bad row cost {spent} products, and none {clean}");
         }
+        if factor == group.generator() {
+            let some = Vec::from_iter((7..rows).step_by(100));
+            let some_bad = some.iter().fold(honest.clone(), |proofs, &row| proofs.times(1, row, &factor));
+            let (bad, spent) = some_bad.bad_rows(Method::Batched);
+            assert_eq!(bad, some);
+            assert!(spent <= 5 * clean, "a bad row in a hundred cost {spent} products, and none {clean}");
+        }
         let all_bad = (0..rows).fold(honest.clone(), |proofs, row| proofs.times(1, row, &factor));
         let ((bad, spent), (_, exact)) = (all_bad.bad_rows(Method::Batched), all_bad.bad_rows(Method::Exact));
         assert_eq!(bad.len(), rows);
@@ -215,6 +222,23 @@ fn a_kernel_that_answers_with_identities_passes_no_bad_row() {
                     }
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn a_kernel_that_dies_while_groups_are_sifted_clears_none() {
+    let (group, bad) = (&Group::curve(Curve::P256), [3, 40, 200, 333, 699]);
+    let proofs = bad.iter().fold(Proofs::honest(group, 700), |proofs, &row| proofs.times(1, row, &group.generator()));
+    let judge = |dead: Range<usize>| {
+        let (inner, calls) = (cpu::arithmetic(group, Isa::best()).unwrap(), Arc::new(AtomicUsize::new(0)));
+        let arithmetic = Sabotaged { inner, identity: group.identity(), calls: Arc::clone(&calls), dead };
+        (proofs.judge(&Kernels::new(group.clone(), Box::new(arithmetic), Arc::default()), Method::Batched), calls)
+    };
+    let calls = judge(0..0).1.load(Relaxed);
+    for dead in (0..calls).step_by(5).flat_map(|first| [first..first + 1, first..usize::MAX]) {
+        if let Ok(Some(answers)) = judge(dead.clone()).0 {
+            assert!(bad.iter().all(|&row| answers[row] != PASSED), "with calls {dead:?} dead");
         }
     }
 }

@@ -11,10 +11,10 @@
 //! bisected, and each culprit is confirmed alone.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use num_bigint::BigUint;
-use proofmill_kernels::{Row, bisect, planes_cost, power_cost, secret_numbers};
+use proofmill_kernels::{Row, Term, bisect, planes_cost, power_cost, secret_numbers};
 use rayon::prelude::*;
 
 use super::claim::{Claim, Known, Run, words};
@@ -22,7 +22,7 @@ use super::court::Court;
 use super::policy::{Rules, Space};
 use crate::Result;
 use crate::job::Worker;
-use crate::statement::Method;
+use crate::statement::{Method, number};
 
 /// So many equations are evaluated alone at a time, which bounds the memory.
 const EXACT_EQUATIONS: usize = 1 << 13;
@@ -137,8 +137,8 @@ impl Batch<'_> {
         if whole == clean {
             return Ok(Vec::new());
         }
-        // A jammer breaks only the long equations. In this order the short ones are cleared in the first steps.
-        items.sort_by_key(|item| item.terms);
+        // A jammer breaks only the long equations. In this order a few steps tell how many are broken.
+        items.sort_by_key(|item| Reverse(item.terms));
         items.iter_mut().zip(0..).for_each(|(item, place)| item.place = place);
         // By first place and length. A right half's residue follows from the whole's and the left half's.
         let residues = RefCell::new(BTreeMap::from([((0, items.len()), whole.clone())]));
@@ -156,7 +156,8 @@ impl Batch<'_> {
         // However few its terms, a sum takes the time of some 40 products for each bit, as measured.
         let costs =
             |count: usize| (planes_cost(count * longest / 2, bits) + 40 * bits, count * longest * power_cost(bits));
-        let parts = bisect(&items, whole, &clean, test, costs)?;
+        let sieve = |groups: &[&[Item]]| self.court.hold_together(groups, &|item| self.equation(item));
+        let parts = bisect(&items, (whole, &clean), test, (self.space == Space::Keys).then_some(&sieve), costs)?;
         let failures = self.failures_alone(&parts.concat())?;
         let places = HashSet::<u32>::from_iter(failures.iter().map(|item| item.place));
         match parts.iter().all(|part| part.iter().any(|item| places.contains(&item.place))) {
@@ -208,24 +209,25 @@ impl Batch<'_> {
         self.court.sum(bases, n, exponents)
     }
 
+    /// T, and the terms of s·P − c·V.
+    fn equation(&self, item: &Item) -> (Row, Vec<Term>) {
+        let (claim, start) = (self.claims[item.claim as usize], self.starts[item.claim as usize]);
+        let (group, equation, mut terms) = (&self.rules.group, &claim.equations[item.equation as usize], Vec::new());
+        for (scalar, run @ Run { first, is_known, .. }) in equation.terms {
+            let x = group.negate(&number(claim.value(scalar)));
+            let rows = (first as usize..).map(|row| if is_known { Court::known(row) } else { Court::own(start + row) });
+            let weights = claim.fold(run).unwrap_or(&[[1, 0]]);
+            terms.extend(rows.zip(weights).map(|(row, w)| (row.into(), &x * number(w) % group.order())));
+        }
+        (Court::own(start + equation.commitment.first as usize), terms)
+    }
+
     /// Those for which s·P − c·V is not T. The answer owes nothing to chance.
     fn failures_alone(&self, items: &[Item]) -> Result<Vec<Item>> {
-        let (group, width, mut failures) = (&self.rules.group, self.rules.width(self.space), Vec::new());
-        let number = |words: &[u64]| words.iter().rfold(BigUint::ZERO, |high, &word| (high << 64) + word);
-        let terms = |item: &Item| {
-            let (claim, start) = (self.claims[item.claim as usize], self.starts[item.claim as usize]);
-            let mut terms = Vec::new();
-            for (scalar, run @ Run { first, is_known, .. }) in claim.equations[item.equation as usize].terms {
-                let x = group.negate(&number(claim.value(scalar)));
-                let rows =
-                    (first as usize..).map(|row| if is_known { Court::known(row) } else { Court::own(start + row) });
-                let weights = claim.fold(run).unwrap_or(&[[1, 0]]);
-                terms.extend(rows.zip(weights).map(|(row, w)| (row, &x * number(w) % group.order())));
-            }
-            terms
-        };
+        let (width, mut failures) = (self.rules.width(self.space), Vec::new());
         for items in items.chunks(EXACT_EQUATIONS) {
-            let values = self.court.evaluate(&Vec::from_par_iter(items.par_iter().map(terms)))?;
+            let values =
+                self.court.evaluate(&Vec::from_par_iter(items.par_iter().map(|item| self.equation(item).1)))?;
             for (index, &item) in items.iter().enumerate() {
                 let claim = self.claims[item.claim as usize];
                 let row = claim.equations[item.equation as usize].commitment.first as usize;
@@ -234,7 +236,6 @@ impl Batch<'_> {
                 }
             }
         }
-
         Ok(failures)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use num_bigint::BigUint;
 use proofmill_kernels::pairing::Gt;
 use proofmill_kernels::{Base, Column, Exponents, Kernels, Layout, Row, Term, secret_numbers};
 use rayon::prelude::*;
@@ -82,23 +81,34 @@ impl Court {
     }
 
     /// The value of each list of terms, computed alone.
-    pub fn evaluate(&self, lists: &[Vec<(Row, BigUint)>]) -> Result<Vec<u8>> {
+    pub fn evaluate(&self, lists: &[Vec<Term>]) -> Result<Vec<u8>> {
         match self {
             Court::Device { kernels, columns, .. } => {
-                let terms =
-                    |list: &Vec<(Row, BigUint)>| list.iter().map(|(row, x)| (Base::Row(*row), x.clone())).collect();
-                let lists: Vec<Vec<Term>> = lists.iter().map(terms).collect();
                 let lists = Vec::from_iter(lists.iter().map(Vec::as_slice));
                 Ok(kernels.evaluate_with_plant(&columns.each_ref(), &[], &lists, Row::new(1, 0))?)
             }
             Court::Target(columns) => {
-                let value = |list: &Vec<(Row, BigUint)>| {
-                    let bases = Vec::from_iter(list.iter().map(|(row, _)| &columns[row.source()][row.row()]));
+                let element = |(base, _): &Term| match base {
+                    Base::Row(row) => &columns[row.source()][row.row()],
+                    Base::Fixed(_) => unreachable!("a claim has no fixed base"),
+                };
+                let value = |list: &Vec<Term>| {
+                    let bases = Vec::from_iter(list.iter().map(element));
                     Gt::multi_power(&bases, &Exponents::of(256, list.iter().map(|(_, x)| x))).encode()
                 };
                 Ok(Vec::from_par_iter(lists.par_iter().map(value)).into_flattened())
             }
         }
+    }
+
+    /// [`Kernels::hold_together`]. In GT it clears no group.
+    pub fn hold_together<T: Sync>(
+        &self,
+        groups: &[&[T]],
+        equation: &(dyn Fn(&T) -> (Row, Vec<Term>) + Sync),
+    ) -> Result<Vec<bool>> {
+        let Court::Device { kernels, columns, .. } = self else { return Ok(vec![false; groups.len()]) };
+        Ok(kernels.hold_together((&columns.each_ref(), &[], Row::new(1, 0)), groups, equation)?)
     }
 
     /// The sum, place by place, of the vectors of own elements that start at these rows.

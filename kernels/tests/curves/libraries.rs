@@ -111,7 +111,7 @@ fn check_powers<P: Peer>() {
         (points[row], (if fixed { Base::Fixed(row) } else { Row::new(0, row).into() }, scalar(bits, rng)))
     };
     let cases =
-        (0..3 * points.len()).map(|i| (0..i % 4).map(|k| term((i + k) % points.len(), (i + k) % 7 == 1)).collect());
+        (0..3 * points.len()).map(|i| (0..i % 6).map(|k| term((i + k) % points.len(), (i + k) % 7 == 1)).collect());
     let cases: Vec<Vec<(P, Term)>> = cases.collect();
     let sum = |terms: &Vec<(P, Term)>| P::sum(terms.iter().map(|(point, (_, scalar))| (*point, scalar))).encode();
     let expected: Vec<Vec<u8>> = cases.iter().map(sum).collect();
