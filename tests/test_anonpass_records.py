@@ -68,6 +68,12 @@ def _long_schema(record):
     pa.ipc.new_stream(str(record / FIRST), schema).close()
 
 
+def _no_schema(record):
+    # A message with its version and no header.
+    empty = bytes.fromhex("ffffffff18000000 0c000000 060008000600 0000 08000000 0000 0400 00000000")
+    (record / FIRST).write_bytes(empty + (record / FIRST).read_bytes())
+
+
 def _manifest(**changes):
     return lambda record: edit_json(record / "anonpass.json", lambda manifest: manifest.update(changes))
 
@@ -90,6 +96,7 @@ DAMAGE = {
     ),
     FIRST: lambda record: (record / FIRST).write_bytes((record / FIRST).read_bytes()[:-100]),
     "Apparent size too large": _long_schema,
+    "does not start with a schema": _no_schema,
     "has version 2": _manifest(version=2),
     "368 bytes": _manifest(key="00"),
     "second record": lambda record: shutil.copytree(record, record / "inner"),

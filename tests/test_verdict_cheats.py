@@ -263,16 +263,21 @@ def test_blame_in_the_set_up(tmp_path):
     assert named(second.shuffle, lying) == liar
     (complaint,), _ = second.complain(lying)
     assert setup(*lying, complaint) == setup(*lying, town.disclosure(DISCLOSURE, 3, 1)) == liar
-    baseless = town.disclosure(COMPLAINT, 2, 1)
+    baseless = town.disclosure(COMPLAINT, 2, 1, about=enrolments[2])
     assert setup(*enrolments, baseless) == ["server-1: it complained of client-2 without cause"]
-    assert setup(*enrolments, town.disclosure(COMPLAINT, 2, 1, town.g)) == ["server-1: its complaint has a false proof"]
+    unproven = town.disclosure(COMPLAINT, 2, 1, town.g, enrolments[2])
+    assert setup(*enrolments, unproven) == ["server-1: its complaint has a false proof"]
+    assert setup(*enrolments, town.disclosure(COMPLAINT, 2, 1)) == ["server-1: its complaint is malformed"]
+    # The liar has enrolled twice, and the true enrolment is the one on the board. Then only the shuffles are missing.
+    with pytest.raises(proofmill.UsageError, match="shuffle of server-0 is missing"):
+        verdict.Setup(town.roster, [*enrolments, complaint])
     assert setup(*lying, town.disclosure(DISCLOSURE, 3, 1, town.g)) == ["client-3: its disclosure has a false proof"]
     copied = town.enrolment(3, hidden=cut(town.body(enrolments[1]), 64)[:2])
     assert setup(*enrolments[:3], copied) == ["client-3: its enrolment is malformed or has a false proof"]
 
     # The liar is left out, and a client that has disclosed a secret cannot go on.
     client = town.real_clients.pop()
-    town.set_up([*enrolments[:3], client.disclose(town.roster, 0)])
+    town.set_up([*enrolments[:3], complaint, client.disclose(town.roster, 0)])
     assert town.setup.clients == [0, 1, 2]
     with pytest.raises(proofmill.UsageError, match="has disclosed"):
         client.start(town.setup)

@@ -201,6 +201,11 @@ def test_a_server_that_lies_in_its_trace(tmp_path):
     place = 8 * len(sent) - integer(sent).bit_length()
     unasked = [town.say(TRACE, j, hybrid.round, u32(place) + u32(2) + b"\0") for j in range(2)]
     assert blamed(hybrid.audit("unasked", unasked)) == ["server-0", "server-1"]
+    flood = [
+        town.say(TRACE, j, hybrid.round, u32(0) + u32(2 + n) + b"\0") for n in range(len(sent) + 1) for j in (0, 1)
+    ]
+    with pytest.raises(proofmill.InputError, match="more than a submission has bytes"):
+        hybrid.audit("flood", flood)
 
 
 def test_only_an_owners_accusation_of_a_set_bit_is_traced(tmp_path):
@@ -228,11 +233,12 @@ def test_an_owner_that_was_left_out_is_not_given_away(tmp_path):
         round, slot = verdict.Round(number, True, town.slots[0], 1), town.round(number + 1, owner=0)
         submissions = [owner.submit(round, b"secret"), jammer.jam(round), town.submission(2, round)]
         town.play(round, submissions, exclude=[0])
+        found = town.body(town.outcomes[0])[33:]
         town.play(slot, [owner.accuse(slot, town.outcomes), town.submission(2, slot)])
         traces = [town.body(trace) for server in town.real_servers for trace in server.trace(town.outcomes)]
-        sent = xor(town.body(submissions[0]), town.pad(round, [0], [0, 1]))
         assert [trace[8] >> 7 for trace in traces] == [0, 0], "its pads stay secret"
-        assert integer(sent) >> (8 * len(sent) - 1 - integer(traces[0][:4])) & 1 == 0, "it sent that bit clear"
+        last = len(found.rstrip(b"\0")) - 1
+        assert integer(traces[0][:4]) == 8 * last + 8 - found[last].bit_length(), "as an idle owner would choose"
 
 
 def test_the_last_server_cannot_censor_an_xor_round(tmp_path):

@@ -6,11 +6,14 @@
 //! | a NIST curve | x = counter ‖ payload, with y even |
 //! | ed25519, ristretto255 | the encoding 2·(counter mod 128) ‖ payload ‖ ⌊counter/128⌋ |
 //!
-//! The counter is the first from 1 that gives a member. The time taken therefore depends on the payload.
+//! The counter is the first from 1 that gives a member. The time that [`Embedding::embed`] takes therefore depends on
+//! the payload.
 
 use std::sync::Arc;
 
 use num_bigint::BigUint;
+use proofmill_kernels::expansion::{xor, xor_if};
+use proofmill_kernels::secret::{Randomness, Ring, SecretBytes, Secrets};
 use proofmill_kernels::{Encoding, Group, Kernels, rows_of};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
@@ -67,6 +70,58 @@ impl Embedding {
         };
         let found = members.chunks(width).map(|member| &member[self.start..][..self.capacity]);
         if found.eq(payloads.chunks(self.capacity)) { Ok(members) } else { Err(wrong_answer()) }
+    }
+
+    /// The same members, in a time that does not depend on the payloads. `worker` is a processor.
+    ///
+    /// # Panics
+    /// On a curve with a cofactor.
+    pub fn embed_secret(&self, payloads: &[u8], worker: &Worker) -> Result<SecretBytes> {
+        // So many counters are tried, whichever succeeds. All fail less often than 2^−64.
+        let tries: u16 = match self.encoding {
+            None => return Ok(self.secret_squares(payloads)),
+            Some(Encoding::Sec1 | Encoding::Xy) => 65,
+            Some(Encoding::Rfc9496) => 155,
+            Some(_) => panic!("a point that decodes need not be a member"),
+        };
+        let compressed = Group::curve(self.group.as_curve().expect("only a curve has an encoding"));
+        let (search, width) = (worker.kernels(&compressed)?, compressed.element_bytes());
+        let mut chosen = SecretBytes::zeros(payloads.len() / self.capacity * width);
+        let choose = |(chosen, payload): (&mut [u8], &[u8])| {
+            let (mut candidates, mut found) = (SecretBytes::zeros(usize::from(tries) * width), 0);
+            let numbered = candidates.expose_mut().chunks_mut(width).zip(1..);
+            numbered.for_each(|(candidate, counter)| self.propose(counter, payload, candidate));
+            for (candidate, is_point) in candidates.expose().chunks(width).zip(search.decode(candidates.expose())?.1) {
+                xor_if(u8::from(is_point) & !found, chosen, candidate);
+                found |= u8::from(is_point);
+            }
+            if found == 1 { Ok(()) } else { Err(wrong_answer()) }
+        };
+        chosen.expose_mut().par_chunks_mut(width).zip(payloads.par_chunks(self.capacity)).try_for_each(choose)?;
+        Ok(worker.kernels(&self.group)?.encode(&search.decode(chosen.expose())?.0)?.into())
+    }
+
+    /// Jacobi's symbol is taken of ±M·r² for a random sign and r, which is uniform whatever M is.
+    fn secret_squares(&self, payloads: &[u8]) -> SecretBytes {
+        let (ring, width) = (Ring::new(self.group.modulus()), self.group.element_bytes());
+        let (rows, randomness) = (payloads.len() / self.capacity, &mut Randomness::system());
+        let mut m = SecretBytes::zeros(rows * width);
+        let places = m.expose_mut().chunks_mut(width).zip(payloads.chunks(self.capacity));
+        places.for_each(|(m, payload)| self.propose(1, payload, m));
+        let negated_if = |x: &Secrets, bits: &SecretBytes| {
+            let (mut chosen, mut change) = (x.to_be_bytes(width), x.neg().to_be_bytes(width));
+            xor(change.expose_mut(), chosen.expose());
+            let rows = chosen.expose_mut().chunks_mut(width).zip(change.expose().chunks(width));
+            rows.zip(bits.expose()).for_each(|((row, change), &bit)| xor_if(bit, row, change));
+            chosen
+        };
+        let (m, r) =
+            (Secrets::from_be_bytes(&ring, m.expose(), width), Secrets::random_nonzero(&ring, rows, randomness));
+        let mut signs = randomness.bytes(rows);
+        let blinded = negated_if(&m.mul(&r).mul(&r), &signs);
+        let symbols = blinded.expose().chunks(width).map(|x| u8::from(!self.group.is_square(x)));
+        signs.expose_mut().iter_mut().zip(symbols).for_each(|(sign, symbol)| *sign ^= symbol);
+        negated_if(&m, &signs)
     }
 
     /// For each payload's worth of hash output, a member whose logarithm no one knows. It need not hold the payload,
@@ -202,6 +257,20 @@ mod tests {
                     assert_eq!(embedding.extract(member).as_deref(), Some(payload), "{name}");
                 }
                 assert_eq!(embedding.extract(&group.identity()), None);
+
+                // Every payload takes the same number of decodings.
+                let secretly = |payload: &[u8], worker: &Worker| {
+                    let kernels = worker.kernels(&named(name).unwrap()).unwrap();
+                    let before = kernels.spent();
+                    (embedding.embed_secret(payload, worker).unwrap().reveal(), kernels.spent() - before)
+                };
+                let each =
+                    |_, worker: &Worker| Ok(Vec::from_iter(payloads.chunks(capacity).map(|it| secretly(it, worker))));
+                if name != "ed25519" {
+                    let found = machine.divide(1, 0, Method::Exact, each).unwrap().remove(0).value;
+                    let (found, spent): (Vec<Vec<u8>>, HashSet<u64>) = found.into_iter().unzip();
+                    assert_eq!((found.concat(), spent.len()), (members, 1), "{name}");
+                }
 
                 let parts = machine.divide(1, 0, Method::Exact, |_, worker| embedding.derive(&payloads, worker));
                 let derived = parts.unwrap().remove(0).value;

@@ -61,7 +61,9 @@ impl Index {
 pub(crate) fn stream_decoder(stream: &[u8]) -> Read<StreamDecoder> {
     let schema = stream.strip_prefix(&CONTINUATION).unwrap_or(stream).get(4..).unwrap_or_default();
     let limits = VerifierOptions { max_apparent_size: 1 << 18, ..Default::default() };
-    decoding(|| root_as_message_with_opts(&limits, schema)).map(|_| StreamDecoder::new())
+    // The decoder would pass over a message without a header, and take the next one's schema unseen.
+    let first = decoding(|| root_as_message_with_opts(&limits, schema))?;
+    first.header_as_schema().map(|_| StreamDecoder::new()).ok_or(Flaw::new("it does not start with a schema"))
 }
 
 /// The header of a batch, from its metadata.

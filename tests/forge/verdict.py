@@ -226,14 +226,15 @@ class Town(Public):
         real = [client.enrol(self.roster) for client in self.real_clients]
         return real + [self.enrolment(i) for i in range(len(real), len(self.a))]
 
-    def disclosure(self, kind, i, j, shared=None):
+    def disclosure(self, kind, i, j, shared=None, about=None):
         is_server = kind == COMPLAINT
         shared = shared or self.times(self.a[i] * self.b[j])
         statement = h("disclosure", self.roster_digest, bytes([is_server]), u32(i), u32(j), shared)
         proof = self.prove(
             statement, *((self.b[j], self.g, self.clients[i]) if is_server else (self.a[i], self.g, self.servers[j]))
         )
-        return self.say(kind, j if is_server else i, NO_ROUND, u32(i if is_server else j) + shared + proof)
+        body = u32(i if is_server else j) + shared + proof + (self.digest(about) if about else b"")
+        return self.say(kind, j if is_server else i, NO_ROUND, body)
 
     def set_up(self, enrolments=None):
         self.board = enrolments or self.enrolments()

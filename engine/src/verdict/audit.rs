@@ -129,12 +129,18 @@ impl Auditor<'_> {
         }
         let tally = |Agreed { slots, agreement }: &Agreed| {
             let traces = slots.traces(&rounds[&slots.round.number]).unwrap_or_default();
-            (
-                slots.round,
-                Tally { entries: agreement.entries.clone(), places: traces.iter().map(|it| it.place).collect() },
-            )
+            // Each submission keeps a byte for each trace. A slot is far longer than a session has honest ones for it.
+            if traces.len() > slots.rules.submission_bytes(slots.round) {
+                let cause = format_args!("it has {} traces, more than a submission has bytes", traces.len());
+                return Err(
+                    proofmill_formats::Error::refused(format_args!("round {}", slots.round.number), cause).into()
+                );
+            }
+            let places = traces.iter().map(|it| it.place).collect();
+            Ok((slots.round, Tally { entries: agreement.entries.clone(), places }))
         };
-        let (mut rulings, sums) = self.screen(setup, (record, source), agreed.values().map(tally).collect())?;
+        let tallies = agreed.values().map(tally).collect::<Result<_>>()?;
+        let (mut rulings, sums) = self.screen(setup, (record, source), tallies)?;
         for &number in rulings.keys().filter(|number| !rounds.contains_key(number)) {
             self.enter::<()>(AGREEMENT, number, Err(Halt::Missing("no server has closed it".to_owned())))?;
         }

@@ -149,8 +149,9 @@ impl Client {
         let own = said(&self.database, "submission", spoilt.round.number)?.map(|(_, submission)| submission);
         let own = own.filter(|own| Header::parse(own).is_some_and(|header| header.round == spoilt.round));
         match (own, spoilt.clients.binary_search(&secrets.first)) {
-            (Some(own), _) => xor(sent.expose_mut(), &own[HEADER_BYTES..]),
-            (None, Err(_)) => sent.expose_mut().fill(0),
+            // A post that was left out must not show in the choice of the bit.
+            (_, Err(_)) => sent.expose_mut().fill(0),
+            (Some(own), Ok(_)) => xor(sent.expose_mut(), &own[HEADER_BYTES..]),
             (None, Ok(_)) => return self.post(session, round, &Post::Idle),
         }
         sent.expose_mut().iter_mut().zip(&spoilt.plaintext).for_each(|(sent, found)| *sent = found & !*sent);

@@ -33,6 +33,8 @@ impl Clients {
 /// The clients that have enrolled, in order. The others on the roster take no part.
 pub struct Enrolled {
     pub clients: Vec<u32>,
+    /// Of their enrolments.
+    digests: Vec<Hash>,
     /// For each of them the R_ij of every server, if the construction has any.
     pub commitments: Vec<u8>,
     pub pile: Pile,
@@ -92,6 +94,7 @@ impl Roster {
         let digest = hash("enrolments", &[&self.digest, digests.as_flattened()]);
         Ok(Enrolled {
             clients: messages.iter().map(|message| message.header.sender).collect(),
+            digests,
             commitments: column(2 * width..length),
             pile: Pile { digest, columns: [column(0..width), column(width..2 * width)] },
         })
@@ -103,6 +106,11 @@ impl Enrolled {
     pub fn commitment(&self, roster: &Roster, client: u32, server: u32) -> Option<&[u8]> {
         let row = self.clients.binary_search(&client).ok()? * roster.count(Role::Server) + server as usize;
         self.commitments.chunks(roster.rules.key_bytes).nth(row)
+    }
+
+    /// That of the client's enrolment, if it has enrolled.
+    pub fn digest(&self, client: u32) -> Option<Hash> {
+        Some(self.digests[self.clients.binary_search(&client).ok()?])
     }
 
     /// A pseudonym hides only among the others.

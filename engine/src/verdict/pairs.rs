@@ -6,6 +6,7 @@
 use proofmill_kernels::secret::{Randomness, SecretBase, SecretBytes, Secrets};
 
 use super::claim::{Claim, Known};
+use super::enrolment::Enrolled;
 use super::message::{Signed, number};
 use super::policy::{Construction, Space};
 use super::roster::Roster;
@@ -19,6 +20,8 @@ pub struct Disclosed {
     pub client: u32,
     pub server: u32,
     pub secret: Hash,
+    /// The digest of the enrolment that a complaint is about.
+    about: Option<Hash>,
 }
 
 impl Roster {
@@ -55,7 +58,7 @@ impl Roster {
         ([Party::client(i), Party::server(j)], statement)
     }
 
-    /// The body of a server's complaint or a client's disclosure: the other's index ‖ D ‖ T_1 ‖ T_2 ‖ s.
+    /// The body of a client's disclosure, and the start of a server's complaint: the other's index ‖ D ‖ T_1 ‖ T_2 ‖ s.
     pub(super) fn disclose(&self, tools: &Tools, (by, key): (Party, &Secrets), other: u32) -> Result<Vec<u8>> {
         let theirs = self.rules.at(if by.role == Role::Client { &self.servers } else { &self.clients }, other as usize);
         let shared = tools.powers(Space::Keys, None, &[(SecretBase::Rows(theirs), key)])?.reveal();
@@ -70,7 +73,12 @@ impl Roster {
         let (rules, width) = (&self.rules, self.rules.key_bytes);
         let read = |message: &Signed| {
             let (by, mut claim) = (message.header.party(), Claim::new(rules));
-            let body = Some(message.body).filter(|body| body.len() == 4 + 2 * width + rules.signature_bytes())?;
+            let (body, about) = message.body.split_at_checked(4 + 2 * width + rules.signature_bytes())?;
+            let about = if by.role == Role::Server {
+                Some(about.try_into().ok()?)
+            } else {
+                about.is_empty().then_some(None)?
+            };
             let (shared, proof) = body[4..].split_at(width);
             let ([client, server], statement) = self.disclosure(by, number(body), shared);
             let other = self.key(if by == client { server } else { client })?;
@@ -78,7 +86,7 @@ impl Roster {
             claim.equality(&statement, [(Known::GENERATOR, own), (other, both)], false, proof);
             let secret =
                 self.secrets(shared, std::iter::once((client.index, server.index))).reveal().try_into().ok()?;
-            Some((Disclosed { by, client: client.index, server: server.index, secret }, claim))
+            Some((Disclosed { by, client: client.index, server: server.index, secret, about }, claim))
         };
         let (mut found, mut claims, mut faults) = (Vec::new(), Vec::new(), Vec::new());
         for message in messages {
@@ -98,22 +106,17 @@ impl Roster {
     }
 
     /// Who is at fault, given the R_ij that the clients published. A disclosure that agrees with its client's commitment
-    /// accuses no one, and a complaint that shows no false one accuses its server.
-    pub(super) fn settle<'c>(
-        &self,
-        tools: &Tools,
-        disclosed: &[Disclosed],
-        published: impl Fn(u32, u32) -> Option<&'c [u8]>,
-    ) -> Step<()> {
+    /// accuses no one. A complaint that shows no false one accuses its server, unless it is about another enrolment.
+    pub(super) fn settle(&self, tools: &Tools, disclosed: &[Disclosed], enrolled: &Enrolled) -> Step<()> {
         let mut faults = Vec::new();
-        for &Disclosed { by, client, server, ref secret } in disclosed {
-            let stated = published(client, server).filter(|_| self.rules.is(Construction::Hashing));
+        for &Disclosed { by, client, server, ref secret, about } in disclosed {
+            let stated = enrolled.commitment(self, client, server).filter(|_| self.rules.is(Construction::Hashing));
             let right = tools.multiples(&self.base, &tools.scalars(secret))?;
             if stated.is_some_and(|stated| stated != right) {
                 faults.push(
                     Party::client(client).fault(format!("its commitment for {} is false", Party::server(server))),
                 );
-            } else if by.role == Role::Server {
+            } else if about.is_some() && about == enrolled.digest(client) {
                 faults.push(by.fault(format!("it complained of {} without cause", Party::client(client))));
             }
         }

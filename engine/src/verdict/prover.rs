@@ -108,7 +108,7 @@ impl Slots<'_> {
         let is_shared = slots.len() == 1 && rows > 1;
         let base = |column| if is_shared { SecretBase::Fixed(column) } else { SecretBase::Rows(column) };
         let message = match space {
-            Space::Keys => Embedding::new(&rules.group)?.embed(order.plaintext, &tools.worker)?.into(),
+            Space::Keys => Embedding::new(&rules.group)?.embed_secret(order.plaintext, &tools.worker)?,
             Space::Target => target::embed(order.plaintext),
         };
         let message = Vec::from_iter(message.expose().chunks(width));

@@ -61,13 +61,12 @@ impl Seat<'_> {
 
     /// A complaint about each of them. Their secrets are published only because they have signed a lie.
     pub fn complain(&self, messages: &[Signed]) -> Step<Reply> {
-        let (liars, key) =
-            (self.liars(&self.roster.enrolled(&self.tools, messages)?)?, self.identity.secret(&self.tools, "key"));
+        let enrolled = self.roster.enrolled(&self.tools, messages)?;
+        let (liars, key) = (self.liars(&enrolled)?, self.identity.secret(&self.tools, "key"));
         let complaint = |&client: &u32| {
-            self.say_in_set_up(
-                Kind::Complaint,
-                &self.roster.disclose(&self.tools, (self.identity.party, &key), client)?,
-            )
+            let mut body = self.roster.disclose(&self.tools, (self.identity.party, &key), client)?;
+            body.extend(enrolled.digest(client).expect("a liar has enrolled"));
+            self.say_in_set_up(Kind::Complaint, &body)
         };
         let messages = liars.iter().map(complaint).collect::<Step<_>>()?;
         Ok(Reply { messages, named: liars.into_iter().map(|client| self.false_commitment(client)).collect() })

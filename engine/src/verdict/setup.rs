@@ -52,7 +52,7 @@ impl Roster {
         let (disclosed, faults) =
             self.disclosed(tools, &Vec::from_iter(messages.iter().copied().filter(is_quarrel)))?;
         halt_on(faults)?;
-        self.settle(tools, &disclosed, |client, server| enrolled.commitment(self, client, server))?;
+        self.settle(tools, &disclosed, &enrolled)?;
         enrolled.check_minimum(self).map(|()| enrolled)
     }
 
