@@ -12,9 +12,9 @@ HERE = Path(__file__).parent
 
 
 def crate_folders() -> dict[str, Path]:
-    """Where cargo keeps the sources of the locked crates."""
+    """Where cargo keeps the sources of the crates that Proofmill itself locks."""
     command = ["cargo", "metadata", "--locked", "--format-version=1"]
-    packages = json.loads(subprocess.check_output(command, cwd=HERE))["packages"]
+    packages = json.loads(subprocess.check_output(command, cwd=HERE.parents[2]))["packages"]
     return {package["name"]: Path(package["manifest_path"]).parent for package in packages}
 
 
