@@ -8,7 +8,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 C_SOURCES := $(wildcard kernels/cuda/*.cu* kernels/cuda/curves/*.cu* bench/peers/sppark/*.cu)
 
-.PHONY: demo install test test-python test-cluster test-rust lint format bench wheel sppark-peer gpu-check clean
+.PHONY: demo install test test-python test-electionguard test-cluster test-rust lint format bench wheel sppark-peer gpu-check clean
 
 demo: install
 	$(BIN)/proofmill verify tests/fixtures/python-1.0.tar.xz
@@ -30,15 +30,23 @@ install: .venv/build-tools
 # The engine's own tests spend their time in the kernels, so it is not optimised a second time for them.
 CARGO_TEST := cargo test --release --locked --workspace --config profile.release.package.proofmill-engine.opt-level=0
 
+# Each mostly uses one core, so two run at a time. In this order both cores finish together.
+TEST_PARTS := test-python test-cluster test-electionguard test-rust
+
 test: install wheel .venv/dev-tools
 	$(CARGO_TEST) --no-run
-	$(MAKE) --jobs 2 $(if $(filter output-sync,$(.FEATURES)),--output-sync=target) test-python test-cluster test-rust
+	$(MAKE) --jobs 2 $(if $(filter output-sync,$(.FEATURES)),--output-sync=target) $(TEST_PARTS)
 
-# The three parts mostly use one core each, so two run at a time. No test is to take part in this make's job control.
+# No test is to take part in this make's job control.
 PYTEST := MAKEFLAGS= $(BIN)/python tests/isolate.py $(BIN)/pytest -p no:cacheprovider
 
+ELECTIONGUARD := tests/test_cuda.py tests/test_records.py tests/test_tamper.py tests/test_tamper_verdicts.py
+
 test-python:
-	$(PYTEST) --ignore tests/cluster
+	$(PYTEST) $(addprefix --ignore ,tests/cluster $(ELECTIONGUARD))
+
+test-electionguard:
+	$(PYTEST) $(ELECTIONGUARD)
 
 test-cluster:
 	$(PYTEST) tests/cluster
