@@ -6,6 +6,7 @@ import shlex
 import shutil
 from html.parser import HTMLParser
 
+import pyarrow as pa
 import pytest
 
 import proofmill
@@ -135,3 +136,18 @@ def test_no_ballot_is_counted_in_a_record_that_is_not_valid(election, tampered, 
     ((record := copy(election, tmp_path)) / "tally.json").unlink()
     done = run("lookup", record, code_of(cast[5]))
     assert (done.returncode, "UNPROVEN" in done.stdout) == (3, True)
+
+
+@pytest.mark.parametrize("kind", ["belenios", "helios"])
+def test_lookup_tells_a_replaced_ballot_from_its_successor(kind, tmp_path):
+    proofmill.generate(kind, record := tmp_path / "record", count=3, revotes=1, options=2, seed=3)
+    report = proofmill.verify(record, verdicts=(table := tmp_path / "verdicts.arrow"))
+    assert [count for _, count in report.tally[0].counts] == report.result[0]
+    rows = pa.ipc.open_file(table).read_all().sort_by("state").to_pylist()
+    trackers = [row["tracker"] for row in rows]
+    assert standings(record, [*trackers, f" {trackers[0]}=", trackers[0].swapcase()]) == [
+        *["counted", "counted", "not counted"],
+        *["counted", "missing"],
+    ]
+    (faulty,) = proofmill.generate(kind, record := tmp_path / "faulty", count=2, faults=1, options=2, seed=3)
+    assert standings(record, [faulty]) == ["invalid"]
