@@ -137,7 +137,7 @@ impl Batch<'_> {
         if whole == clean {
             return Ok(Vec::new());
         }
-        // A jammer breaks only the long equations. In this order a few steps tell how many are broken.
+        // A jammer breaks at least its long equations. In this order a few steps tell how many are broken.
         items.sort_by_key(|item| Reverse(item.terms));
         items.iter_mut().zip(0..).for_each(|(item, place)| item.place = place);
         // By first place and length. A right half's residue follows from the whole's and the left half's.
