@@ -1,4 +1,4 @@
-# Every target does its own set-up. It needs Rust, Python 3.10 or later, make and a C/C++ compiler.
+# Every target does its own set-up. It needs Rust, Python 3.14 or later, make and a C/C++ compiler.
 
 PYTHON ?= python3
 BIN := .venv/bin

@@ -60,8 +60,10 @@ fn compile(module: &str, tools: Option<&Path>) {
         return;
     }
     fs::remove_file(out.join(&report)).ok();
-    // The seed fixes the symbol names, and NDEBUG keeps paths out of the output.
-    let flags = ["-std=c++20", "-arch=compute_80", "-ptx", "-DNDEBUG", "--frandom-seed=1", "-I"];
+    // C++20 is the newest that this nvcc knows. It has not heard of GCC 16, which here only preprocesses: no host code
+    // is made. The seed fixes the symbol names, and NDEBUG keeps paths out of the output.
+    let flags =
+        ["-std=c++20", "-allow-unsupported-compiler", "-arch=compute_80", "-ptx", "-DNDEBUG", "--frandom-seed=1", "-I"];
     let sppark = env::var_os("DEP_SPPARK_ROOT").expect("sppark's build script names its headers");
     let mut nvcc = Command::new(tools.join("nvcc"));
     run(nvcc.args(flags).arg(sppark).arg(source).args(["-MD", "-MF"]).arg(inputs).arg("-o").arg(out.join(&ptx)));

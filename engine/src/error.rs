@@ -1,6 +1,7 @@
 //! Why a job ended without a verdict.
 
 use std::any::Any;
+use std::convert::Infallible;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -71,9 +72,18 @@ impl Error {
     }
 }
 
-impl From<postcard::Error> for Error {
-    fn from(error: postcard::Error) -> Self {
-        Error::Internal(format!("an intermediate result cannot be coded: {error}"))
+pub(crate) type Undecodable = postcard::DeserializerError<postcard::UnexpectedEnd, Infallible>;
+type Unencodable = postcard::SerializerError<Infallible, Infallible>;
+
+impl From<Undecodable> for Error {
+    fn from(error: Undecodable) -> Self {
+        Error::Internal(format!("an intermediate result cannot be decoded: {error}"))
+    }
+}
+
+impl From<Unencodable> for Error {
+    fn from(error: Unencodable) -> Self {
+        Error::Internal(format!("an intermediate result cannot be encoded: {error}"))
     }
 }
 

@@ -31,7 +31,7 @@ impl Default for Spool {
 
 impl Spool {
     pub fn put(&mut self, value: &(impl Serialize + ?Sized)) -> Result<Ticket> {
-        let bytes = postcard::to_stdvec(value)?;
+        let bytes = postcard::to_vec(value)?;
         let start = self.0.seek(SeekFrom::End(0)).map_err(Error::Scratch)?;
         self.0.write_all(&bytes).map_err(Error::Scratch)?;
         Ok(Ticket { start, bytes: bytes.len() })

@@ -223,6 +223,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn phase_seconds() -> std::collections::BTreeMap<&'static str, f64> {
+        proofmill_kernels::Phase::seconds().collect()
+    }
+
+    #[pyfunction]
     fn multiply_ceilings(py: Python) -> PyResult<String> {
         run(py, None, |monitor| benchmark::ceilings(monitor))
     }

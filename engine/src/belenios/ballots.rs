@@ -6,6 +6,7 @@ use proofmill_formats::belenios::{Ballot, Form};
 use proofmill_formats::json::Read;
 use proofmill_formats::spelling::{base64, sha256};
 use proofmill_formats::table::Word;
+use proofmill_kernels::Phase;
 use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
@@ -56,7 +57,8 @@ impl Election {
             self.member.as_ref().ok_or_else(|| Error::Usage("the election's key is not in its group".to_owned()))?;
         let form = Form::new(self.questions());
         let plan = Plan::new(self.questions(), form.halves);
-        let read: Vec<Read<Ballot>> = files.par_iter().map(|file| form.read(file, &self.notation)).collect();
+        let read: Vec<Read<Ballot>> =
+            files.par_iter().map(|file| Phase::Reading.of(|| form.read(file, &self.notation))).collect();
         let ballots = read.iter().flatten().collect_vec();
 
         let mut statement = Statement::new(&self.group, true);
@@ -74,6 +76,7 @@ impl Election {
 
         let width = self.group.element_bytes();
         let check = |index: usize| {
+            let _timer = Phase::Hashing.enter();
             let (tracker, mut findings) = (sha256(files[index]), Findings::default());
             let item = || Item::subject(&base64(names.map_or(&tracker, |names| &names[index])));
             findings.flaw(FORMAT, read[index].as_ref().err().map(ToString::to_string), item);

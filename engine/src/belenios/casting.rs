@@ -113,7 +113,7 @@ pub fn audit(
         while bytes.len() < size {
             let Some((name, member)) = chain.next_ballot()? else { break };
             let file = member.as_ref().map(Member::read).transpose()?;
-            bytes = postcard::to_extend(&(planned, name, file.as_deref().map(Bytes::new)), bytes)
+            postcard::to_extend(&(planned, name, file.as_deref().map(Bytes::new)), &mut bytes)
                 .expect("a vector has room");
             planned += 1;
         }

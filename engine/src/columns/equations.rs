@@ -7,6 +7,7 @@ use arrow_array::{BooleanArray, LargeStringArray};
 use itertools::Itertools;
 use num_bigint::BigUint;
 use num_traits::{One, Zero};
+use proofmill_kernels::Phase;
 use proofmill_kernels::{Group, Row};
 use rayon::prelude::*;
 use serde::{Deserialize, Deserializer};
@@ -289,6 +290,7 @@ impl Workbench<'_> {
                 });
                 let values = values.collect_vec();
                 let hash = |row: usize| {
+                    let _timer = Phase::Hashing.enter();
                     let mut hash: Box<dyn DynDigest> = match algorithm {
                         Algorithm::Sha256 => Box::new(Sha256::default()),
                         Algorithm::Sha384 => Box::new(Sha384::default()),

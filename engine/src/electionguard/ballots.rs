@@ -10,6 +10,7 @@ use proofmill_formats::electionguard::{
     Unreadable, classify,
 };
 use proofmill_formats::table::{Element, Word, stated};
+use proofmill_kernels::Phase;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -163,6 +164,7 @@ impl<'a> Batch<'a> {
 
         let each_ballot = (0..self.ballots.rows()).into_par_iter().fold(Findings::default, |mut findings, ballot| {
             self.check_shape(ballot, &mut findings);
+            let _timer = Phase::Hashing.enter();
             self.check_hashes(ballot, &mut findings);
             proofs.check(&outcome, ballot, &mut findings);
             findings

@@ -2,6 +2,7 @@
 
 use num_bigint::BigUint;
 use proofmill_formats::everlasting::{Ballot, Manifest, Numbers, Shape};
+use proofmill_kernels::Phase;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -68,6 +69,7 @@ impl Election {
     }
 
     pub fn challenges(&self, ballot: &Ballot) -> Challenges {
+        let _timer = Phase::Hashing.enter();
         let transcript: Hash = Sha256::new_with_prefix(self.hash).chain_update(ballot.commitments()).finalize().into();
         let draw = |label: &[u8], bytes| shake(&[label, &transcript].concat(), bytes);
         Challenges { transcript, x: draw(b"x", 32), y: draw(b"y", 32), w: draw(b"w", 64) % self.parameters().q() }

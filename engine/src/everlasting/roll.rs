@@ -75,7 +75,7 @@ impl Stage for RollStage {
 
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Vec<Sides>> {
         let (p, z, width) = (Parameters::of(self.level).p(), &self.z, self.level.p_bytes());
-        let sides = |parsed: postcard::Result<(usize, ByteBuf, ByteBuf)>| {
+        let sides = |parsed: std::result::Result<(usize, ByteBuf, ByteBuf), crate::error::Undecodable>| {
             let ((piece, roll, coefficients), mut findings) = (parsed?, Findings::default());
             let bad = bad_entries(self.level, &roll, worker)?;
             findings.pass(ROLL_MEMBERS, roll.len() / width - bad.len());

@@ -10,6 +10,7 @@ use num_bigint::BigUint;
 use proofmill_formats::helios::{Ballot, Envelope, Part};
 use proofmill_formats::json::{self, Read};
 use proofmill_formats::spelling::base64;
+use proofmill_kernels::Phase;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -111,6 +112,7 @@ impl Stage for BallotStage<'_> {
             let item = || Item::subject(&if self.by_line { cast.line.to_string() } else { cast.name(self.audited) });
             findings.flaw(FORMAT, ballot.as_ref().err().map(ToString::to_string), item);
             if let Some((ballot, place)) = ballot.as_ref().ok().zip(place) {
+                let _timer = Phase::Hashing.enter();
                 proofs.check(&outcome, ballot, place, &item, &mut findings);
                 let tracker = ballot.tracker_holds.or(self.audited.then_some(true));
                 findings.judge(TRACKER, tracker, || (item(), "this is not the hash of its vote"));

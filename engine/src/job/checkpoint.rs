@@ -113,7 +113,7 @@ impl Store {
 
     /// Nothing is synced: a file that a power cut tears fails its checksum, and its shard is run again.
     fn save(&self, done: &Done) -> io::Result<PathBuf> {
-        let body = postcard::to_stdvec(done).map_err(io::Error::other)?;
+        let body = postcard::to_vec(done).map_err(io::Error::other)?;
         let checksum = self.checksum(&body);
         let path = self.folder.join(const_hex::encode(&checksum[..16])).with_extension(EXTENSION);
         let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.folder)?;

@@ -23,6 +23,7 @@ pub use local::Local;
 pub use machine::{Backend, Device, Devices, Machine, Worker, devices};
 pub use monitor::{Monitor, Progress};
 use proofmill_formats::source::Member;
+use proofmill_kernels::Phase;
 use rayon::prelude::*;
 pub use remote::{Outpost, Parcel, Queue, Remote};
 pub use seal::Seal;
@@ -112,9 +113,10 @@ impl<'a> Shard<'a> {
     pub fn parse<T: Send>(&self, parse: impl Fn(&str, &[u8]) -> T + Sync) -> Result<Vec<T>> {
         let each = |member: &Member| {
             let start = Instant::now();
+            let _timer = self.hashed.then(|| Phase::Reading.enter());
             let bytes = member.read()?;
             let seconds = start.elapsed().as_secs_f64() / rayon::current_num_threads() as f64;
-            let sha256 = if self.hashed { Sha256::digest(&bytes).into() } else { [0; 32] };
+            let sha256 = if self.hashed { Phase::Hashing.of(|| Sha256::digest(&bytes).into()) } else { [0; 32] };
             let receipt = Receipt { path: member.path.clone(), size: member.size, sha256 };
             Ok((parse(&member.path, &bytes), (receipt, seconds)))
         };

@@ -41,7 +41,7 @@ impl Parcel {
     }
 
     fn encode(&self, members: impl Iterator<Item = Result<(Member, Option<Origin>)>>) -> Result<Vec<u8>> {
-        self.seal.close(postcard::to_stdvec(&members.collect::<Result<Vec<_>>>()?)?)
+        self.seal.close(postcard::to_vec(&members.collect::<Result<Vec<_>>>()?)?)
     }
 
     /// The bytes of content that [`Parcel::by_reference`] holds: a tar's members have no place that a worker could read.
@@ -201,9 +201,7 @@ impl Outpost {
         }
         let members: Vec<Member> = members.into_iter().map(|(member, _)| member).collect();
         let parts = self.machine.run(&*self.task(&self.seal.open(task)?)?, &members, self.turn.fetch_add(1, Relaxed));
-        self.seal
-            .close(postcard::to_stdvec(&Reply(parts.map_err(|error| (error.kind(), error.to_string()))))?)
-            .map(Some)
+        self.seal.close(postcard::to_vec(&Reply(parts.map_err(|error| (error.kind(), error.to_string()))))?).map(Some)
     }
 
     fn task(&self, encoding: &[u8]) -> Result<Arc<Task<'static>>> {

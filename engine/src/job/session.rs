@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use itertools::Itertools;
 use proofmill_formats::source::{Member, Source};
+use proofmill_kernels::Phase;
 use serde::{Deserialize, Serialize};
 
 use super::machine::thread_pool;
@@ -134,7 +135,7 @@ impl Session {
     /// Does something whose time counts as reading.
     pub fn reading<T>(&self, read: impl FnOnce() -> T) -> T {
         let start = Instant::now();
-        let result = read();
+        let result = Phase::Reading.of(read);
         self.account().reading_seconds += start.elapsed().as_secs_f64();
         result
     }
@@ -164,7 +165,7 @@ impl Session {
         merge: impl FnMut(S::Partial) -> Result<()> + Send,
     ) -> Result<()> {
         let total = values.len().max(1) as f64;
-        let plan = values.map(|value| Ok(Member::from_bytes(String::new(), postcard::to_stdvec(&value?)?)));
+        let plan = values.map(|value| Ok(Member::from_bytes(String::new(), postcard::to_vec(&value?)?)));
         self.execute(stage, plan, None, &|planned| planned as f64 / total, merge)
     }
 

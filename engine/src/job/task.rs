@@ -36,8 +36,8 @@ pub type Decoder = fn(&str, Manner, &[u8]) -> Option<Result<Task<'static>>>;
 impl<'a> Task<'a> {
     pub fn new<S: Stage + 'a>(stage: S, manner: Manner) -> Result<Self> {
         let secrecy = S::SECRET.then(Secrecy::begin);
-        let encoding = postcard::to_stdvec(&(BUILD, S::NAME, manner, &stage))?;
-        let run = move |shard: &Shard, worker: &Worker| Ok(postcard::to_stdvec(&stage.run(shard, worker)?)?);
+        let encoding = postcard::to_vec(&(BUILD, S::NAME, manner, &stage))?;
+        let run = move |shard: &Shard, worker: &Worker| Ok(postcard::to_vec(&stage.run(shard, worker)?)?);
         Ok(Self { run: Box::new(run), manner, encoding, secrecy })
     }
 

@@ -2,6 +2,7 @@
 
 use num_bigint::BigUint;
 use proofmill_formats::mix::Column;
+use proofmill_kernels::Phase;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -37,7 +38,11 @@ impl Transcript {
     /// Adds each column's digest.
     pub fn with_columns(self, columns: &[Column]) -> Result<Self> {
         let rows = columns.par_iter().with_min_len(if columns[0].rows() < 1000 { columns.len() } else { 1 });
-        Ok(rows.map(Column::digest).collect::<proofmill_formats::Result<Vec<_>>>()?.iter().fold(self, Self::with))
+        Ok(rows
+            .map(|column| Phase::Hashing.of(|| column.digest()))
+            .collect::<proofmill_formats::Result<Vec<_>>>()?
+            .iter()
+            .fold(self, Self::with))
     }
 
     pub fn digest(&self) -> Digest {
@@ -51,6 +56,7 @@ impl Transcript {
 
     /// Fills `bytes` from the extended output, starting at `position`.
     pub fn expand(&self, position: usize, bytes: &mut [u8]) {
+        let _timer = Phase::Hashing.enter();
         let mut stream = self.0.finalize_xof();
         stream.set_position(position as u64);
         stream.fill(bytes);

@@ -7,6 +7,7 @@ use std::thread;
 use num_bigint::BigUint;
 use proofmill_formats::source::File;
 use proofmill_formats::verificatum::{Codec, HashName, Info, Shape, leaf, node_header};
+use proofmill_kernels::Phase;
 use serde::{Deserialize, Serialize};
 use sha2::digest::DynDigest;
 use sha2::{Digest, Sha256, Sha384, Sha512};
@@ -45,6 +46,7 @@ impl Prg {
 
     /// Each number is the next ⌈bits/8⌉ bytes, with the surplus bits at the top cleared.
     pub fn draws(&self, draws: Range<usize>) -> Numbers {
+        let _timer = Phase::Hashing.enter();
         let (mut hasher, width) = (hasher(self.hash), self.bits.div_ceil(8));
         let (size, start, end) = (hasher.output_size(), draws.start * width, draws.end * width);
         let mut bytes = vec![0; (end.div_ceil(size) - start / size) * size];
@@ -132,7 +134,7 @@ impl<'a> Oracle<'a> {
             let reader = scope.spawn(move || {
                 pieces.iter().try_for_each(|piece| self.feed(piece, &mut |bytes| drop(sender.send(bytes))))
             });
-            receiver.into_iter().for_each(|bytes: Vec<u8>| hasher.update(&bytes));
+            receiver.into_iter().for_each(|bytes: Vec<u8>| Phase::Hashing.of(|| hasher.update(&bytes)));
             reader.join().unwrap_or_else(|panic| Err(crate::Error::panicked(panic)))
         })?;
         Ok(Prg::new(self.info.oracle, hasher.finalize().into(), bits).draws(0..1).bytes().to_vec())

@@ -15,7 +15,7 @@ use super::rows::{Rows, gather, prefetch, scatter};
 use super::secret::{Lanewise, Sheet, Sheets, costs};
 use crate::group::screen;
 use crate::secret::{Costs, SecretArithmetic};
-use crate::{Arithmetic, Chains, Column, Result, Row};
+use crate::{Arithmetic, Chains, Column, Phase, Result, Row};
 
 /// The share of the caches that one thread may count on.
 const CACHE_BYTES_PER_THREAD: usize = 4 << 20;
@@ -165,8 +165,8 @@ impl<L: Lanes> Lanewise for Backend<L> {
         let (bytes, width) = (self.element_bytes, self.width);
         let write = |rows: &mut [MaybeUninit<u64>]| {
             rows.par_chunks_mut(L::LANES * width).zip_eq(elements.par_chunks(L::LANES * bytes)).for_each_init(
-                || self.scaler(&self.r_squared),
-                |(workspace, plain), (rows, elements)| {
+                || (self.scaler(&self.r_squared), Phase::Kernel.enter()),
+                |((workspace, plain), _), (rows, elements)| {
                     for (row, element) in plain.chunks_exact_mut(width).zip(elements.chunks_exact(bytes)) {
                         decode::<L>(element, row);
                     }
@@ -212,8 +212,8 @@ impl<L: Lanes> Arithmetic for Backend<L> {
         let mut elements = vec![0; column.rows() * bytes];
         let rows = column.storage::<Rows>().words();
         rows.par_chunks(L::LANES * width).zip_eq(elements.par_chunks_mut(L::LANES * bytes)).for_each_init(
-            || self.scaler(&self.one),
-            |(workspace, plain), (rows, elements)| {
+            || (self.scaler(&self.one), Phase::Kernel.enter()),
+            |((workspace, plain), _), (rows, elements)| {
                 self.scale(rows, workspace);
                 scatter(self.lanes, &workspace.value, plain.chunks_mut(width));
                 for (row, element) in plain.chunks_exact(width).zip(elements.chunks_exact_mut(bytes)) {
@@ -233,8 +233,8 @@ impl<L: Lanes> Arithmetic for Backend<L> {
             let mut jobs: Vec<Job> = rows.chunks_mut(self.width).enumerate().map(job).collect();
             jobs.sort_by_key(|job| Reverse(job.steps.len()));
             tasks::<L>(&mut jobs, chains.squarings()).into_par_iter().with_max_len(2).for_each_init(
-                || self.workspace(),
-                |workspace, jobs| self.run(jobs, &sources, chains.squarings(), workspace),
+                || (self.workspace(), Phase::Kernel.enter()),
+                |(workspace, _), jobs| self.run(jobs, &sources, chains.squarings(), workspace),
             );
         };
         // SAFETY: every row belongs to a job, and `run` hands each job's row to `scatter`, which writes all of it.

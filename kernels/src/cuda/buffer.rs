@@ -11,8 +11,8 @@ use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DeviceRepr, PushKernelArg, result};
 
 use super::device::{Device, Driver, failed, grid};
-use crate::Result;
 use crate::secret::Secrecy;
+use crate::{Phase, Result};
 
 pub struct Buffer {
     device: Arc<Device>,
@@ -46,7 +46,7 @@ impl Buffer {
             buffer.written.record(stream)?;
             Ok(buffer)
         };
-        upload().map_err(failed("copying to the GPU"))
+        Phase::Transfer.of(upload).map_err(failed("copying to the GPU"))
     }
 
     /// The `bytes` that `kernel` writes when it runs on at least `threads` threads. Returns before it has run.
@@ -69,7 +69,7 @@ impl Buffer {
 
     /// Waits until the buffer is written.
     pub fn wait(&self) -> Result<()> {
-        self.written.synchronize().map_err(failed("running a kernel"))
+        Phase::Kernel.of(|| self.written.synchronize()).map_err(failed("running a kernel"))
     }
 
     pub fn download(&self) -> Result<Vec<u8>> {
@@ -82,14 +82,14 @@ impl Buffer {
         assert!(start <= self.bytes && bytes.len() <= self.bytes - start, "a read past the end of a buffer");
         self.wait()?;
         let stream = &self.device.queue().copies;
-        let mut download = || {
+        let download = || {
             if !bytes.is_empty() {
                 // SAFETY: the range is within the buffer, and both sides stay borrowed until the stream is done.
                 unsafe { result::memcpy_dtoh_async(bytes, self.address + start as u64, stream.cu_stream()) }?;
             }
             stream.synchronize()
         };
-        download().map_err(failed("copying from the GPU"))
+        Phase::Transfer.of(download).map_err(failed("copying from the GPU"))
     }
 
     pub fn address(&self) -> u64 {

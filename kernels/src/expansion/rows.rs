@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::cipher::{Cipher, Scratch, TILE_ROWS};
 use super::tree::{FixedKey, Node, Nodes, Stream, place};
 use super::{Block, Key, xor};
+use crate::Phase;
 
 /// A thread's share of the rows is cut in so many parts, which idle threads can take.
 const PARTS_PER_THREAD: usize = 4;
@@ -31,7 +32,10 @@ pub fn add(
         sums
     };
     let parts = table.par_chunks_mut(part_rows * width).enumerate();
-    parts.fold(zeros, add_part).reduce_with(join).expect("a table has a row")
+    parts
+        .fold(zeros, |sums, part| Phase::Kernel.of(|| add_part(sums, part)))
+        .reduce_with(join)
+        .expect("a table has a row")
 }
 
 fn add_streams(

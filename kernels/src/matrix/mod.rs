@@ -25,7 +25,7 @@ use crate::cpu::Isa;
 use crate::cuda::Gpu;
 use crate::group::big_endian;
 use crate::secret::SecretBytes;
-use crate::{Error, Result, secret_numbers};
+use crate::{Error, Phase, Result, secret_numbers};
 
 /// A row has 2^3 to 2^10 coefficients: a GPU loads eight residues at a time, and the basis covers sums of that length.
 const LOW_VARIABLES: (usize, usize) = (3, 10);
@@ -206,6 +206,7 @@ impl Matrix {
     }
 
     fn pass(&self, points: &[Vec<u8>], (place, value): (&BigUint, &BigUint)) -> Result<Vec<BigUint>> {
+        let _timer = Phase::Kernel.enter();
         let (Basis { p, width, primes, .. }, secrets) = (&self.basis, secret_numbers(2)?);
         assert!(points.iter().all(|point| point.len() == (1 + self.variables) * width), "a point has the wrong length");
         let (scale, position) = (BigUint::from(secrets[0] | 1) % p, secrets[1] as usize % (points.len() + 1));

@@ -9,7 +9,7 @@ use super::arithmetic::Tools;
 use super::cache::COMB_BYTES;
 use super::comb::{Comb, Shape, TILES_AT_ONCE};
 use super::{SecretBytes, Secrets};
-use crate::{Column, Group, Kernels, Result, Row};
+use crate::{Column, Group, Kernels, Phase, Result, Row};
 
 /// So many terms with a base for each row share their squarings, and hold their tables at once.
 const TERMS_AT_ONCE: usize = 4;
@@ -98,6 +98,7 @@ impl Tools<'_> {
         let mut elements = SecretBytes::zeros(rows * width);
         let tiles = elements.expose_mut().par_chunks_mut(tile * width).with_max_len(1).enumerate();
         tiles.try_for_each(|(index, elements)| {
+            let _timer = Phase::Kernel.enter();
             let rows = index * tile..rows.min((index + 1) * tile);
             let column = value(rows.clone())?.map_or_else(|| self.pick(&[], rows.map(|_| Row::IDENTITY)), Ok)?;
             self.arithmetic.store(column).map(|found| elements.copy_from_slice(found.expose()))

@@ -18,7 +18,7 @@ use crate::cpu::lanes::{Lanes, MAX_LANES};
 use crate::cpu::rows::Rows;
 use crate::cpu::secret::{Lanewise, Sheet, Sheets};
 use crate::secret::{Costs, SecretArithmetic};
-use crate::{Arithmetic, Chains, Column, Result};
+use crate::{Arithmetic, Chains, Column, Phase, Result};
 
 /// Enough for 2048 bases with a comb each, so that an inversion is shared widely.
 const TILE_ROWS_PER_THREAD: usize = 1 << 16;
@@ -197,5 +197,5 @@ fn sorted_jobs<'a>(chains: &Chains<'a>, rows: &'a mut [MaybeUninit<u64>], width:
 
 /// The work is a trait object, so that rayon's machinery is compiled once and not for every curve.
 fn in_parallel<T: Send>(tasks: impl Iterator<Item = T>, work: &(dyn Fn(T) + Sync)) {
-    tasks.collect::<Vec<T>>().into_par_iter().with_max_len(1).for_each(work);
+    tasks.collect::<Vec<T>>().into_par_iter().with_max_len(1).for_each(|task| Phase::Kernel.of(|| work(task)));
 }
