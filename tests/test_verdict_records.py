@@ -43,6 +43,13 @@ def test_generated_records(name, tmp_path):
     assert {text[:4] for text in report.result["messages"]} == {"post"}
 
 
+def test_a_record_may_be_written_as_a_table(jammed, tmp_path):
+    roster, *messages = verdict.load(jammed[0])
+    verdict.record(table := tmp_path / "new/record.arrow", roster, [it for part in messages for it in part])
+    assert table.is_file()
+    assert substance(proofmill.verify(table), "digest") == substance(jammed[1], "digest")
+
+
 def test_every_way_gives_the_same_report(jammed, tmp_path):
     record, report = jammed
     for options in {"exact": True}, {"backend": "portable", "threads": 1}, {"shard_bytes": 1000}:

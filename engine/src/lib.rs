@@ -16,6 +16,7 @@ pub mod everlasting;
 pub mod groups;
 pub mod helios;
 pub mod job;
+mod key_file;
 pub mod mix;
 mod primes;
 mod protocol;

@@ -1,13 +1,11 @@
 //! Anon-Pass's public key, and the record of a server's epochs. `docs/anonpass.md` gives their layout.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
 use arrow_buffer::Buffer;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{DataType, Field};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,8 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::ipc_index::stream_decoder;
 use crate::json::{self, Flaw, Json, Read};
 use crate::mix::Hex;
-use crate::record_table::{RecordWriter, decoding};
-use crate::sink::{Sink, TableSink, check_room};
+use crate::record_table::decoding;
 use crate::source::{Member, Source, second_record};
 use crate::{Error, Result};
 
@@ -54,10 +51,6 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Read<T> {
         VERSION => json::typed(bytes, MAX_VALUES),
         other => Err(Flaw::new(format_args!("it has version {other}, and this Proofmill reads version {VERSION}"))),
     }
-}
-
-pub fn to_json(document: &impl Serialize) -> Vec<u8> {
-    (serde_json::to_string_pretty(document).expect("the documents have only strings as keys") + "\n").into_bytes()
 }
 
 /// A file of requests: its number, from 0, and the server's epoch when they came.
@@ -174,49 +167,13 @@ fn encode(requests: &[Request]) -> std::result::Result<Vec<u8>, arrow_schema::Ar
     writer.into_inner()
 }
 
-/// The record appears whole, when it is finished, or not at all.
-pub enum Writer {
-    Table(RecordWriter),
-    Files(Box<Sink>),
-}
-
-impl Writer {
-    /// A table if `out` is named like one, and otherwise what [`Sink`] makes of the name.
-    pub fn create(out: &Path, expected_bytes: u64) -> Result<Self> {
-        if !TableSink::is_table(out) {
-            return Ok(Self::Files(Box::new(Sink::create(out, expected_bytes)?)));
-        }
-        let (table, name) = (Self::table(out)?, out.display().to_string());
-        let folder = std::path::absolute(out).map_err(|error| Error::io(&name, error))?.with_file_name("");
-        check_room(&folder, &name, expected_bytes).map(|()| table)
+/// The content of a file of requests. Refuses what could not be read again.
+pub fn requests_file(place: Place, requests: &[Request]) -> Result<Vec<u8>> {
+    let name = place.name();
+    let bytes = encode(requests).map_err(|error| Error::malformed(&name, error))?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Error::refused(&name, format_args!("the limit is {} MiB", MAX_FILE_BYTES >> 20)));
     }
-
-    pub fn table(out: &Path) -> Result<Self> {
-        Ok(Self::Table(RecordWriter::create(out, Field::new("item", DataType::Boolean, true))?))
-    }
-
-    pub fn file(&mut self, name: &str, bytes: Vec<u8>) -> Result<()> {
-        match self {
-            Self::Table(writer) => writer.files(&[(name.to_owned(), bytes)]),
-            Self::Files(sink) => sink.add(name, &bytes),
-        }
-    }
-
-    /// Refuses what could not be read again.
-    pub fn requests(&mut self, place: Place, requests: &[Request]) -> Result<()> {
-        let name = place.name();
-        let bytes = encode(requests).map_err(|error| Error::malformed(&name, error))?;
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(Error::refused(&name, format_args!("the limit is {} MiB", MAX_FILE_BYTES >> 20)));
-        }
-        Requests::decode(&bytes).map_err(|flaw| flaw.in_file(&name))?;
-        self.file(&name, bytes)
-    }
-
-    pub fn finish(self) -> Result<()> {
-        match self {
-            Self::Table(writer) => writer.finish(),
-            Self::Files(sink) => sink.finish(),
-        }
-    }
+    Requests::decode(&bytes).map_err(|flaw| flaw.in_file(&name))?;
+    Ok(bytes)
 }

@@ -10,6 +10,13 @@ use serde_json::value::RawValue;
 /// The longest id or label. Ids are repeated in every failure that concerns them.
 pub const MAX_LABEL_BYTES: usize = 512;
 
+/// The content of a file that holds one of our own documents.
+pub fn to_file(document: &impl serde::Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec_pretty(document).expect("the documents have only strings as keys");
+    bytes.push(b'\n');
+    bytes
+}
+
 /// What is wrong with a document, and where in it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Flaw {

@@ -15,7 +15,7 @@ use arrow_ipc::reader::StreamDecoder;
 use arrow_schema::{DataType, Field, Schema};
 
 use crate::json::{Flaw, Read};
-use crate::sink::{DraftFile, TableSink};
+use crate::sink::{DraftFile, Sink, TableSink, make_room};
 use crate::source::File;
 use crate::source::files::{PART_BYTES, PART_MARK};
 use crate::{Error, Result};
@@ -26,6 +26,11 @@ const VERSION: &str = "1";
 
 /// What the paths of the members that are batches start with. No file in a container can have such a path.
 pub const ROWS_PREFIX: &str = "/rows/";
+
+/// The third column's field in a record that is only files.
+pub fn no_items() -> Field {
+    Field::new("item", DataType::Boolean, true)
+}
 
 pub struct RecordWriter {
     sink: TableSink,
@@ -44,7 +49,7 @@ impl RecordWriter {
 
     /// For a record that has no items.
     pub fn of_files(out: &Path) -> Result<Self> {
-        Self::create(out, Field::new("item", DataType::Boolean, true))
+        Self::create(out, no_items())
     }
 
     pub fn files(&mut self, files: &[(String, Vec<u8>)]) -> Result<()> {
@@ -60,6 +65,37 @@ impl RecordWriter {
 
     pub fn finish(self) -> Result<()> {
         self.sink.finish()
+    }
+}
+
+/// A record in whichever form its name asks for. It appears whole, when it is finished, or not at all.
+pub enum RecordSink {
+    Table(RecordWriter),
+    Files(Box<Sink>),
+}
+
+impl RecordSink {
+    /// A table with this third column if `out` is named like one, and otherwise what [`Sink`] makes of the name.
+    pub fn create(out: &Path, item: Field, expected_bytes: u64) -> Result<Self> {
+        if !TableSink::is_table(out) {
+            return Ok(Self::Files(Box::new(Sink::create(out, expected_bytes)?)));
+        }
+        make_room(out, &out.display().to_string(), expected_bytes)?;
+        RecordWriter::create(out, item).map(Self::Table)
+    }
+
+    pub fn add(&mut self, path: String, bytes: Vec<u8>) -> Result<()> {
+        match self {
+            Self::Table(writer) => writer.files(&[(path, bytes)]),
+            Self::Files(sink) => sink.add(&path, &bytes),
+        }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self {
+            Self::Table(writer) => writer.finish(),
+            Self::Files(sink) => sink.finish(),
+        }
     }
 }
 

@@ -9,12 +9,13 @@ use proofmill_formats::sink::DraftFile;
 use proofmill_kernels::pairing::{G1, Scalar};
 use proofmill_kernels::secret::{Randomness, Secrets};
 
+use super::PublicKey;
 use super::keys::{Signature, ring};
 use super::message::{EPOCHS, Header, Kind, challenge};
-use super::{PublicKey, secret_file};
+use crate::key_file::KeyFile;
 use crate::{Error, Result};
 
-const FILE_KIND: &str = "credential";
+const FILE: KeyFile = KeyFile { name: "an Anon-Pass credential of version 1", heading: b"anonpass credential 1\n" };
 /// A, B, W and C.
 const REPLY_BYTES: usize = 4 * G1::BYTES;
 
@@ -46,7 +47,7 @@ fn commit([p, q]: [G1; 2], [x, y]: [&Secrets; 2]) -> G1 {
 
 impl Credential {
     fn read(path: &Path) -> Result<Self> {
-        let bytes = secret_file::read(path, FILE_KIND)?;
+        let bytes = FILE.read(path)?;
         let parse = || {
             let (numbers, rest) = bytes.expose().split_at_checked(2 * Scalar::BYTES)?;
             let (&epoch, rest) = rest.split_first_chunk()?;
@@ -59,10 +60,10 @@ impl Credential {
         Ok(parse().ok_or_else(|| FileError::malformed(path.display(), "the credential is malformed"))?)
     }
 
-    fn write(&self, draft: DraftFile, path: &Path) -> Result<()> {
+    fn write(&self, draft: DraftFile) -> Result<()> {
         let (numbers, key) = (Secrets::concat([&self.d, &self.r]).to_be_bytes(Scalar::BYTES), &self.key);
         let content = [numbers.expose(), &self.epoch.to_be_bytes(), &self.reply, key.bytes(), key.service().as_bytes()];
-        secret_file::write(draft, path, FILE_KIND, &content)
+        FILE.write(draft, &content)
     }
 
     /// The server's points and D = d·B + r·W.
@@ -110,7 +111,7 @@ impl Client {
     /// Writes a new credential, which has no signature yet.
     pub fn create(path: &Path, key: PublicKey) -> Result<Self> {
         let credential = Credential { d: random(), r: random(), epoch: 0, reply: [0; REPLY_BYTES], key };
-        credential.write(DraftFile::private(path)?, path)?;
+        credential.write(DraftFile::private(path)?)?;
         // An account gets one credential, so d must be on disk before M leaves.
         let client = Self::open(path)?;
         client.folder()?.sync_all().map_err(|error| client.failed(error))?;
@@ -186,7 +187,7 @@ impl Client {
         let before = (credential.epoch, credential.reply);
         let result = change(&mut credential)?;
         if before != (credential.epoch, credential.reply) {
-            credential.write(DraftFile::replacing_private(&self.path)?, &self.path)?;
+            credential.write(DraftFile::replacing_private(&self.path)?)?;
             folder.sync_all().map_err(failed)?;
         }
         Ok(result)

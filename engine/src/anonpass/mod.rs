@@ -19,7 +19,6 @@ mod message;
 mod recorder;
 mod refusal;
 mod search;
-mod secret_file;
 mod server;
 #[cfg(test)]
 mod tests;

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use proofmill_formats::anonpass::{MANIFEST, Manifest, Place, Record, VERSION, Writer, to_json};
+use proofmill_formats::anonpass::{MANIFEST, Manifest, Place, Record, VERSION, requests_file};
+use proofmill_formats::json::to_file;
 use proofmill_formats::mix::Hex;
+use proofmill_formats::record_table::{RecordSink, RecordWriter, no_items};
 use proofmill_formats::source::Source;
 
 use super::{FORMAT, PublicKey, Request};
@@ -15,7 +17,7 @@ pub const FILE_ROWS: usize = 1 << 13;
 const FILE_BYTES: usize = 8 << 20;
 
 pub struct Recorder {
-    writer: Writer,
+    sink: RecordSink,
     manifest: Manifest,
     epoch: u64,
 }
@@ -25,7 +27,7 @@ impl Recorder {
     pub fn create(out: &Path, key: &PublicKey, max_epochs: u8, resumed: bool, expected_bytes: u64) -> Result<Self> {
         let (service, key) = (key.service().to_owned(), Hex(key.bytes().to_vec()));
         let manifest = Manifest { version: VERSION, service, key, max_epochs, resumed, files: 0, requests: 0 };
-        Ok(Self { writer: Writer::create(out, expected_bytes)?, manifest, epoch: 0 })
+        Ok(Self { sink: RecordSink::create(out, no_items(), expected_bytes)?, manifest, epoch: 0 })
     }
 
     /// Adds requests that came in this epoch of the server, in their order.
@@ -41,7 +43,8 @@ impl Recorder {
             };
             let file;
             (file, requests) = requests.split_at(requests.iter().take(FILE_ROWS).take_while(fits).count().max(1));
-            self.writer.requests(Place { number: self.manifest.files, epoch }, file)?;
+            let place = Place { number: self.manifest.files, epoch };
+            self.sink.add(place.name(), requests_file(place, file)?)?;
             self.manifest.files += 1;
             self.manifest.requests += file.len() as u64;
         }
@@ -49,19 +52,19 @@ impl Recorder {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.writer.file(MANIFEST, to_json(&self.manifest))?;
-        Ok(self.writer.finish()?)
+        self.sink.add(MANIFEST.to_owned(), to_file(&self.manifest))?;
+        Ok(self.sink.finish()?)
     }
 }
 
 pub(super) fn convert(source: &Source, out: &Path, _: &Machine, monitor: &Monitor) -> Result<Option<Converted>> {
     let Some(record) = Record::find(source)? else { return Ok(None) };
     monitor.begin("converting", "files");
-    let (mut writer, mut files) = (Writer::table(out)?, 1);
-    writer.file(MANIFEST, to_json(&record.manifest))?;
+    let (mut writer, mut files) = (RecordWriter::of_files(out)?, 1);
+    writer.files(&[(MANIFEST.to_owned(), to_file(&record.manifest))])?;
     for member in record.files(source) {
         let member = member?;
-        writer.file(&member.path[record.root.len()..], member.read()?.into_owned())?;
+        writer.files(&[(member.path[record.root.len()..].to_owned(), member.read()?.into_owned())])?;
         files += 1;
         monitor.advance(1, source.position());
     }

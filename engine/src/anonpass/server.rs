@@ -1,14 +1,13 @@
 //! The authentication server: it signs credentials, spends tokens and gives tickets.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::Write;
 use std::num::NonZeroU32;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use proofmill_formats::Error as FileError;
-use proofmill_formats::anonpass::to_json;
+use proofmill_formats::json::to_file;
 use proofmill_formats::sink::DraftFile;
 use proofmill_kernels::cpu::Isa;
 use proofmill_kernels::secret::Randomness;
@@ -20,11 +19,13 @@ use super::ledger::{Ledger, SERVER};
 use super::message::{Kind, Message};
 use super::ticket::Ticket;
 use super::tokens::spend;
-use super::{Policy, PublicKey, Refusal, group, hash, judge, secret_file};
+use super::{Policy, PublicKey, Refusal, group, hash, judge};
 use crate::job::{Device, Session};
+use crate::key_file::KeyFile;
 use crate::{Error, Result};
 
 const SECRET_KEY: &str = "secret.key";
+const KEY_FILE: KeyFile = KeyFile { name: "an Anon-Pass key of version 1", heading: b"anonpass key 1\n" };
 const PUBLIC_KEY: &str = "public.json";
 const STATE: &str = "state.sqlite";
 pub(super) const MAX_EPOCHS: u8 = 8;
@@ -72,20 +73,17 @@ pub fn create(folder: &Path, service: &str) -> Result<PublicKey> {
     if fs::read_dir(folder).map_err(failed)?.next().is_some() {
         return Err(FileError::refused(folder.display(), "it is not empty; choose a new folder").into());
     }
-    let path = folder.join(SECRET_KEY);
-    secret_file::write(DraftFile::private(&path)?, &path, "key", &[secret.expose()])?;
+    KEY_FILE.write(DraftFile::private(&folder.join(SECRET_KEY))?, &[secret.expose()])?;
     Ledger::open((&folder.join(STATE), true), &SERVER, &key, None)?;
     // It comes last, so a folder that has it is whole.
-    let mut public = DraftFile::new(&folder.join(PUBLIC_KEY))?;
-    public.write_all(&to_json(&key)).map_err(failed)?;
-    public.finish()?;
+    DraftFile::new(&folder.join(PUBLIC_KEY))?.save(&to_file(&key))?;
     File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)?;
     Ok(key)
 }
 
 pub(super) fn read_key(folder: &Path) -> Result<SecretKey> {
     let (public, path) = (PublicKey::read(&folder.join(PUBLIC_KEY))?, folder.join(SECRET_KEY));
-    let key = SecretKey::new(public.service(), &secret_file::read(&path, "key")?)?;
+    let key = SecretKey::new(public.service(), &KEY_FILE.read(&path)?)?;
     if key.public.digest() != public.digest() {
         return Err(FileError::refused(path.display(), format_args!("it is not the key of {PUBLIC_KEY}")).into());
     }

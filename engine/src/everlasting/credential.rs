@@ -1,7 +1,7 @@
 //! The secrets that are kept in files: a voter's credential, and the key that opens encrypted votes.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -34,11 +34,9 @@ impl SecretFile {
     }
 
     pub fn write(self, out: &Path, level: Level, secrets: &Secrets) -> Result<()> {
-        let mut file = DraftFile::private(out)?;
-        let written = file.write_all(self.heading(level).as_bytes());
-        let written = written.and_then(|()| file.write_all(secrets.to_be_bytes(level.q_bytes()).expose()));
-        written.map_err(|error| FormatError::io(out.display(), error))?;
-        Ok(file.finish()?)
+        let (heading, numbers) = (self.heading(level), secrets.to_be_bytes(level.q_bytes()));
+        let content = SecretBytes::from([heading.as_bytes(), numbers.expose()].concat());
+        Ok(DraftFile::private(out)?.save(content.expose())?)
     }
 
     pub fn read(self, path: &Path, level: Level, count: usize) -> Result<Secrets> {

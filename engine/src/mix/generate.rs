@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use proofmill_formats::json::to_file;
 use proofmill_formats::mix::{self as files, Column, GroupName, Kind, Layout, MAX_ROWS, SETUP};
 use proofmill_formats::sink::Sink;
 use proofmill_kernels::Group;
@@ -77,14 +78,10 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
     let mut sink = Sink::create(out, (count * layouts.map(|layout| row_bytes(&layout)).sum::<usize>()) as u64)?;
     let session = Session::local(options.clone(), Arc::clone(monitor))?;
 
-    sink.add(SETUP, &files::to_file(&rules.setup))?;
+    sink.add(SETUP, &to_file(&rules.setup))?;
     let make = |party| SecretKey::generate(&rules, party, &mut randomness, &session);
     let (secrets, keys): (Vec<_>, Vec<_>) = rules.setup.parties().map(make).collect::<Result<_>>()?;
-    rules
-        .setup
-        .parties()
-        .zip(&keys)
-        .try_for_each(|(party, key)| sink.add(&files::key_path(party), &files::to_file(key)))?;
+    rules.setup.parties().zip(&keys).try_for_each(|(party, key)| sink.add(&files::key_path(party), &to_file(key)))?;
     let cascade = Cascade::new(&rules, keys);
 
     // A faulty input has a false proof. An onion has no proof, and is made a copy of the first, which has no fault.

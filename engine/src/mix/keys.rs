@@ -3,8 +3,6 @@
 //! Both are proven to be held, for this set-up and this party. Otherwise the last party could publish its key divided
 //! by the others', and decrypt alone.
 
-use std::fs;
-use std::io::{Read, Write};
 use std::path::Path;
 
 use aws_lc_rs::encoding::AsDer;
@@ -14,21 +12,20 @@ use aws_lc_rs::signature::{self, Ed25519KeyPair, KeyPair, RsaKeyPair, UnparsedPu
 use proofmill_formats::mix::{Hex, Party, PublicKey};
 use proofmill_formats::sink::DraftFile;
 use proofmill_kernels::Group;
-use proofmill_kernels::secret::{Randomness, Ring, Secrecy, SecretBase, SecretBytes, Secrets};
-use sha2::{Digest as _, Sha256};
+use proofmill_kernels::secret::{Randomness, Ring, SecretBase, SecretBytes, Secrets};
 
 use super::onion::{self, failed};
 use super::rules::{Rules, scalar_bytes};
 use super::transcript::{Digest, Transcript};
 use crate::Result;
 use crate::job::Session;
+use crate::key_file::KeyFile;
 use crate::secret_powers::powers;
 use crate::statement::scalar;
 
-/// A key file starts with this. The seed of the signing key follows, and then the other key.
-const MAGIC: &[u8] = b"proofmill mix key 1\n";
+/// It holds the seed of the signing key, and then the other key. With a damaged one, a router would drop every onion.
+const FILE: KeyFile = KeyFile { name: "a secret key from `proofmill mix keys`", heading: b"proofmill mix key 1\n" };
 const SEED_BYTES: usize = 32;
-const MAX_FILE_BYTES: u64 = 1 << 14;
 
 pub struct SecretKey {
     seed: SecretBytes,
@@ -94,27 +91,14 @@ impl SecretKey {
         Secrets::from_be_bytes(&Ring::new(group.order()), self.decryption.expose(), scalar_bytes(group))
     }
 
-    /// The file ends with its SHA-256: with a damaged key, a router would drop every onion.
     pub fn write(&self, path: &Path) -> Result<()> {
-        let mut file = DraftFile::private(path)?;
-        let mut content = [MAGIC, self.seed.expose(), self.decryption.expose()].concat();
-        content.extend(Sha256::digest(&content));
-        file.write_all(&content).map_err(|error| proofmill_formats::Error::io(path.display(), error))?;
-        Ok(file.finish()?)
+        FILE.write(DraftFile::private(path)?, &[self.seed.expose(), self.decryption.expose()])
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        use proofmill_formats::Error;
-        let (_secrecy, mut content) = (Secrecy::begin(), Vec::new());
-        let read = |file: fs::File| file.take(MAX_FILE_BYTES).read_to_end(&mut content);
-        fs::File::open(path).and_then(read).map_err(|error| Error::io(path.display(), error))?;
-        let content = SecretBytes::from(content);
-        if !content.expose().starts_with(MAGIC) {
-            return Err(Error::malformed(path.display(), "it is not a secret key from `proofmill mix keys`").into());
-        }
-        let whole = content.expose().split_last_chunk::<32>().filter(|(body, sum)| Sha256::digest(body)[..] == sum[..]);
-        let keys = whole.and_then(|(body, _)| body.strip_prefix(MAGIC)?.split_at_checked(SEED_BYTES));
-        let (seed, decryption) = keys.ok_or_else(|| Error::damaged(path.display(), "the key's checksum is wrong"))?;
+        let (content, short) =
+            (FILE.read(path)?, || proofmill_formats::Error::malformed(path.display(), "it holds no key"));
+        let (seed, decryption) = content.expose().split_at_checked(SEED_BYTES).ok_or_else(short)?;
         Ok(Self { seed: seed.to_vec().into(), decryption: decryption.to_vec().into() })
     }
 }

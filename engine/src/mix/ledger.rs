@@ -1,7 +1,7 @@
 //! What a key has been used on. Whoever gets two different batches through a cascade can compare their outputs, so a
 //! key takes its step on one batch only.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use proofmill_formats::sink::DraftFile;
@@ -40,8 +40,6 @@ impl Ledger {
     /// fails: the folder's owner may have read the draft.
     pub fn spend(self) -> Result<()> {
         let Some(entry) = self.entry else { return Ok(()) };
-        let mut draft = DraftFile::new(&self.path)?;
-        writeln!(draft, "{entry}").map_err(|error| proofmill_formats::Error::io(self.path.display(), error))?;
-        Ok(draft.finish()?)
+        Ok(DraftFile::new(&self.path)?.save((entry + "\n").as_bytes())?)
     }
 }

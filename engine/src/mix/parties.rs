@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use proofmill_formats::json::to_file;
 use proofmill_formats::mix::{self as files, Hex, Kind, MAX_ROWS, Party, Role, SETUP, Table};
 use proofmill_formats::sink::{DraftFile, Sink};
 use proofmill_formats::source::Source;
@@ -36,7 +37,7 @@ impl Request {
                 let rules = plan.rules(Randomness::system().bytes(16).reveal())?;
                 let mut desk = Desk::new(&rules, folder, session)?;
                 let mut sink = Sink::create(folder, 0)?;
-                sink.add(SETUP, &files::to_file(&rules.setup)).and_then(|()| sink.finish())?;
+                sink.add(SETUP, &to_file(&rules.setup)).and_then(|()| sink.finish())?;
                 desk.outcome.waiting_for = rules.setup.parties().map(|party| party.to_string()).collect();
                 return Ok(desk.outcome);
             }
@@ -153,7 +154,7 @@ impl<'a> Desk<'a> {
         let (secret, public) =
             SecretKey::generate(self.rules, party, &mut Randomness::system(), self.examiner.session)?;
         let mut draft = DraftFile::new(&place)?;
-        draft.write_all(&files::to_file(&public)).map_err(|error| FileError::io(place.display(), error))?;
+        draft.write_all(&to_file(&public)).map_err(|error| FileError::io(place.display(), error))?;
         // A published key whose secret is lost would block the cascade.
         secret.write(out)?;
         draft.finish().inspect_err(|_| _ = fs::remove_file(out))?;

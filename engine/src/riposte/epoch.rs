@@ -98,10 +98,6 @@ impl Epoch {
         Self::parse(&path.display().to_string(), &read_file(path, MAX_FILE_BYTES)?)
     }
 
-    pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("the fields are plain") + "\n"
-    }
-
     fn flaw(&self) -> Option<&'static str> {
         let on_curve = self.scheme == Scheme::Curve;
         Some(match () {

@@ -47,7 +47,7 @@ pub(super) fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: 
 
     let session = &Session::local(options.clone(), Arc::clone(monitor))?;
     let (client, mut cast) = (Client::new(session, &epoch)?, Cast::new(&epoch, true)?);
-    sink.add(EPOCH_FILE, epoch.to_json().as_bytes())?;
+    sink.add(EPOCH_FILE, &proofmill_formats::json::to_file(&epoch))?;
     // A replay takes a row of its own.
     for (batch, writes) in parts(count, epoch.batch_limit() / if faults.is_empty() { 1 } else { 2 }).enumerate() {
         let texts = Vec::from_iter(writes.clone().map(|write| (name(write), format!("post {}", write + 1))));

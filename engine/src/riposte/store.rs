@@ -194,17 +194,13 @@ impl Home {
     }
 }
 
-fn write_text(mut draft: DraftFile, path: &Path, text: &str) -> Result<()> {
-    draft.write_all(text.as_bytes()).map_err(failed(path))?;
-    Ok(draft.finish()?)
-}
-
 /// Writes a new epoch's public file, and the secret that its servers share.
 pub fn create_epoch(plan: &Plan, out: &Path, secret: &Path) -> Result<Epoch> {
     let (epoch, mut randomness) = (Epoch::new(plan, rand::random())?, Randomness::system());
     let drafts = (DraftFile::new(out)?, DraftFile::private(secret)?);
-    write_text(drafts.1, secret, &(const_hex::encode(randomness.bytes(SECRET_BYTES).expose()) + "\n"))?;
-    write_text(drafts.0, out, &epoch.to_json()).map(|()| epoch)
+    drafts.1.save((const_hex::encode(randomness.bytes(SECRET_BYTES).expose()) + "\n").as_bytes())?;
+    drafts.0.save(&json::to_file(&epoch))?;
+    Ok(epoch)
 }
 
 /// Makes a server's folder, with an empty table.
@@ -225,7 +221,7 @@ pub fn create_server(folder: &Path, epoch: &Epoch, server: usize, secret: &Path)
             FileError::refused(folder.display(), "it already has a server's table; choose another folder").into()
         );
     }
-    write_text(DraftFile::replacing(&path)?, &path, &epoch.to_json())?;
+    DraftFile::replacing(&path)?.save(&json::to_file(epoch))?;
     home.save(&state)?;
     File::open(folder.join("..")).and_then(|parent| parent.sync_all()).map_err(failed(folder))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::DirBuilder;
-use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -134,9 +133,7 @@ impl Config {
 }
 
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
-    let mut draft = DraftFile::private(path)?;
-    writeln!(draft, "{text}").map_err(|error| FileError::io(path.display(), error))?;
-    Ok(draft.finish()?)
+    Ok(DraftFile::private(path)?.save(format!("{text}\n").as_bytes())?)
 }
 
 pub fn new_token() -> String {

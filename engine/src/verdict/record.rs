@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use arrow_schema::{DataType, Field};
-use proofmill_formats::record_table::RecordWriter;
-use proofmill_formats::sink::Sink;
+use proofmill_formats::record_table::{RecordSink, RecordWriter, no_items};
 use proofmill_formats::source::{Member, Source, second_record};
 use proofmill_formats::{Error as FileError, json};
 use sha2::{Digest, Sha256};
@@ -98,7 +96,7 @@ impl Record {
 pub fn convert(source: &Source, out: &Path, _: &Machine, monitor: &Monitor) -> Result<Option<Converted>> {
     let Some(record) = Record::read(source)? else { return Ok(None) };
     monitor.begin("converting", "");
-    let (mut writer, mut files) = (RecordWriter::create(out, Field::new("item", DataType::Boolean, true))?, 0);
+    let (mut writer, mut files) = (RecordWriter::of_files(out)?, 0);
     let mut add = |path: &str, bytes: &[u8]| {
         files += 1;
         writer.files(&[(path[record.root.len()..].to_owned(), bytes.to_vec())])
@@ -111,26 +109,25 @@ pub fn convert(source: &Source, out: &Path, _: &Machine, monitor: &Monitor) -> R
 
 /// Puts messages into the files where they belong.
 pub struct Writer {
-    sink: Sink,
+    sink: RecordSink,
     /// For each of [`Part::OF_MESSAGES`], the files so far and the bytes of the next.
     parts: [(usize, Vec<u8>); 3],
 }
 
 impl Writer {
     pub fn create(out: &Path, expected_bytes: usize) -> Result<Self> {
-        Ok(Self { sink: Sink::create(out, expected_bytes as u64)?, parts: Default::default() })
+        Ok(Self { sink: RecordSink::create(out, no_items(), expected_bytes as u64)?, parts: Default::default() })
     }
 
     pub fn roster(&mut self, document: &Document) -> Result<()> {
-        Ok(self.sink.add(ROSTER, &proofmill_formats::mix::to_file(document))?)
+        Ok(self.sink.add(ROSTER.to_owned(), json::to_file(document))?)
     }
 
     fn flush(&mut self, part: usize) -> Result<()> {
         let (count, bytes) = &mut self.parts[part];
         if !bytes.is_empty() {
             *count += 1;
-            self.sink.add(&format!("{}{count:06}.verdict", Part::OF_MESSAGES[part].1), bytes)?;
-            bytes.clear();
+            self.sink.add(format!("{}{count:06}.verdict", Part::OF_MESSAGES[part].1), std::mem::take(bytes))?;
         }
         Ok(())
     }

@@ -61,7 +61,7 @@ impl Server {
     pub fn join(&mut self, session: &Session, document: &Document) -> Step<()> {
         let (identity, roster) =
             (self.identity.as_ref().ok_or_else(|| too_early("key"))?, Roster::new(session, document)?);
-        identity.join(session, &self.database, &roster, &proofmill_formats::mix::to_file(document))?;
+        identity.join(session, &self.database, &roster, &proofmill_formats::json::to_file(document))?;
         let tools = &Tools::new(session, &identity.rules)?;
         let pairs = roster.secrets_of_server(tools, identity.party.index, &identity.secret(tools, "key"))?;
         self.roster = Some((roster, pairs));

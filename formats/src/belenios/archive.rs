@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{amount, unsupported};
 use crate::json::{Flaw, Json, Read};
-use crate::sink::{DraftFile, check_room};
+use crate::sink::{DraftFile, make_room};
 use crate::spelling::{from_hex, sha256};
 use crate::table::Word;
 use crate::{Error, Result};
@@ -150,9 +150,7 @@ impl ArchiveWriter {
         if ["zip", "gz", "tgz", "xz", "zst", "arrow", "parquet"].iter().any(|&other| extension == other) {
             return Err(Error::refused(name, "a Belenios archive is a plain tar: give it a name that ends in .bel"));
         }
-        let folder = std::path::absolute(out).map_err(|error| Error::io(&name, error))?.with_file_name("");
-        std::fs::create_dir_all(&folder).map_err(|error| Error::io(&name, error))?;
-        check_room(&folder, &name, expected_bytes)?;
+        make_room(out, &name, expected_bytes)?;
         let mut writer = Self { file: BufWriter::with_capacity(1 << 20, DraftFile::new(out)?), name, last: None };
         writer.write(&frame(HEADER, &format!(r#"{{"version":1,"timestamp":"{TIMESTAMP}"}}"#))).map(|()| writer)
     }

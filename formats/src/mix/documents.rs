@@ -141,13 +141,6 @@ pub struct StepHeader {
     pub decryption: Vec<Hex>,
 }
 
-/// The content of a JSON file.
-pub fn to_file(document: &impl Serialize) -> Vec<u8> {
-    let mut bytes = serde_json::to_vec_pretty(document).expect("these types have only strings as keys");
-    bytes.push(b'\n');
-    bytes
-}
-
 /// Looks at the version first, because another may have other fields.
 fn versioned<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T> {
     let version: Read<u32> = Json::parse(bytes, 100).and_then(|json| json.field("version", Json::integer));

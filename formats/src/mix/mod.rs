@@ -6,7 +6,7 @@ mod documents;
 mod table;
 
 pub use column::Column;
-pub use documents::{GroupName, Hex, Kind, Listed, Party, PublicKey, Role, Setup, StepHeader, to_file};
+pub use documents::{GroupName, Hex, Kind, Listed, Party, PublicKey, Role, Setup, StepHeader};
 pub use table::{Layout, Table};
 
 /// Of every file in a cascade.

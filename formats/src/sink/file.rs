@@ -54,6 +54,12 @@ impl DraftFile {
         Ok(Self { file: file.map_err(|error| failed(error.kind().into()))?, out: out.to_owned(), replace: true })
     }
 
+    /// Writes the whole content, and finishes.
+    pub fn save(mut self, content: &[u8]) -> Result<()> {
+        self.write_all(content).map_err(|error| Error::io(self.out.display(), error))?;
+        self.finish()
+    }
+
     pub fn finish(self) -> Result<()> {
         let Self { file, out, replace } = self;
         let published = file

@@ -47,14 +47,9 @@ impl Sink {
         let failed = |error| Error::io(&name, error);
         let kind = Kind::from_name(&name);
         let out = destination(out, &name, kind.is_none())?;
-        let parent = out.parent().unwrap_or(&out);
-        fs::create_dir_all(parent).map_err(failed)?;
         // Random numbers in hex compress to half at best.
-        check_room(
-            parent,
-            &name,
-            if kind.is_some_and(Kind::compresses) { expected_bytes / 2 } else { expected_bytes },
-        )?;
+        let needed = if kind.is_some_and(Kind::compresses) { expected_bytes / 2 } else { expected_bytes };
+        let parent = &make_room(&out, &name, needed)?;
 
         // These modes pass through the umask, like those of any new file.
         let mut builder = draft_builder();
@@ -132,8 +127,13 @@ fn destination(out: &Path, name: &str, is_folder: bool) -> Result<PathBuf> {
     Ok(out)
 }
 
-pub(crate) fn check_room(folder: &Path, name: &str, needed: u64) -> Result<()> {
-    let disk = rustix::fs::statvfs(folder).map_err(|error| Error::io(name, error.into()))?;
+/// Makes and returns the folder that `out` is to be in, and refuses a disk without room for so many bytes.
+pub(crate) fn make_room(out: &Path, name: &str, needed: u64) -> Result<PathBuf> {
+    let failed = |error| Error::io(name, error);
+    let mut folder = std::path::absolute(out).map_err(failed)?;
+    folder.pop();
+    fs::create_dir_all(&folder).map_err(failed)?;
+    let disk = rustix::fs::statvfs(&folder).map_err(|error| failed(error.into()))?;
     let free = disk.f_bavail.saturating_mul(disk.f_frsize);
     // Some network file systems report no size at all.
     if disk.f_blocks > 0 && free < needed {
@@ -143,7 +143,7 @@ pub(crate) fn check_room(folder: &Path, name: &str, needed: u64) -> Result<()> {
             format!("the disk has no room: about {needed} MiB are needed and {free} MiB are free"),
         ));
     }
-    Ok(())
+    Ok(folder)
 }
 
 fn write_file(path: &Path, content: &mut dyn io::Read) -> io::Result<()> {
