@@ -15,6 +15,7 @@ mod seal;
 mod session;
 mod task;
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 use std::time::Instant;
 
@@ -111,14 +112,23 @@ impl<'a> Shard<'a> {
 
     /// Reads and parses the members, in parallel. A run step calls this once.
     pub fn parse<T: Send>(&self, parse: impl Fn(&str, &[u8]) -> T + Sync) -> Result<Vec<T>> {
-        let each = |member: &Member| {
+        self.take(|path, bytes| parse(path, &bytes))
+    }
+
+    /// In place of [`Shard::parse`]: each member's path and bytes, which are not copied.
+    pub fn read(&self) -> Result<Vec<(&'a str, Cow<'a, [u8]>)>> {
+        self.take(|path, bytes| (path, bytes))
+    }
+
+    fn take<T: Send>(&self, parse: impl Fn(&'a str, Cow<'a, [u8]>) -> T + Sync) -> Result<Vec<T>> {
+        let each = |member: &'a Member| {
             let start = Instant::now();
             let _timer = self.hashed.then(|| Phase::Reading.enter());
             let bytes = member.read()?;
             let seconds = start.elapsed().as_secs_f64() / rayon::current_num_threads() as f64;
             let sha256 = if self.hashed { Phase::Hashing.of(|| Sha256::digest(&bytes).into()) } else { [0; 32] };
             let receipt = Receipt { path: member.path.clone(), size: member.size, sha256 };
-            Ok((parse(&member.path, &bytes), (receipt, seconds)))
+            Ok((parse(&member.path, bytes), (receipt, seconds)))
         };
         let read: Vec<_> = self.members.par_iter().map(each).collect::<Result<_>>()?;
         let (parsed, (receipts, seconds)): (Vec<T>, (Vec<Receipt>, Vec<f64>)) = read.into_iter().unzip();
