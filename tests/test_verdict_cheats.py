@@ -230,6 +230,26 @@ def test_cheating_servers(tmp_path, construction):
     assert audit("unverified", played_by_forge(jammed)) == ("invalid", {"agreement", "proof"}, ["client-3", *servers])
 
 
+def test_a_second_submission_that_is_malformed_counts_if_it_is_signed(tmp_path):
+    town = Town(tmp_path, 3).set_up()
+    round = town.round(1, owner=0)
+    honest = [town.submission(i, round) for i in range(3)]
+    town.play(round, honest)
+
+    def failed(name, messages):
+        verdict.record(tmp_path / name, town.roster, [*town.board, *messages])
+        return {(it.check, it.item) for it in proofmill.verify(tmp_path / name, threads=1).failures}
+
+    malformed, twice = ("submission", "client-2 / round 1"), ("once", "client-2 / round 1")
+    cheats = {name: make(2) for name, (make, why) in client_cheats(town, round, honest).items() if why == MALFORMED}
+    assert len(cheats) == 5
+    for name, cheat in cheats.items():
+        assert failed(name, [*town.said, cheat]) == {malformed, twice}, name
+        forged = bumped(town, cheat, len(cheat) - 32)
+        assert failed(f"{name}, forged", [*town.said, forged]) == {malformed}, name
+        assert failed(f"{name}, repeated", [cheat, cheat]) == {malformed}, name
+
+
 def test_rogue_keys(tmp_path):
     town = Town(tmp_path, 3)
     servers, clients = town.server_keys, town.client_keys

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use proofmill_formats::source::Source;
 
-use super::agreement::Agreement;
+use super::agreement::{Agreement, Entry};
 use super::construction::Slots;
 use super::frame::Post;
 use super::message::{self, Kind, Round, Signed};
@@ -229,49 +229,37 @@ impl Auditor<'_> {
         (record, source): (&Record, &Source),
         tallies: BTreeMap<Round, Tally>,
     ) -> Result<(ByRound<Ruling>, Sums)> {
-        let stage = Screening { in_files: true, ..Screening::new(setup, true, tallies) };
-        let (mut again, mut seen) = (Screening { proofs: false, ..stage.clone() }, HashSet::new());
-        let (mut rounds, mut sums, mut counts) = (ByRound::<Ruling>::new(), Sums::new(), [0; 2]);
-        self.session.run_on_files(stage, (source, &record.root), record.submissions(source), |screened| {
-            screening::join(&mut sums, screened.sums);
+        let (mut rounds, mut signed) = (ByRound::<Ruling>::new(), ByRound::<Entry>::new());
+        let (stage, mut submissions, mut proofs) = (Screening::new(setup, true, tallies), 0, 0);
+        let sums = stage.run_on_record(self.session, (record, source), |path, rulings| {
             self.audit.with(|findings| {
-                for (path, _, rulings) in screened.members {
-                    for (index, ruling) in rulings.into_iter().enumerate() {
-                        let name = || match ruling.client {
-                            Some(client) => item(Party::client(client), ruling.round.number),
-                            None => format!("{path} / message {index}").into(),
-                        };
-                        let describe = || (name(), ruling.refusal.map(Refusal::reason).unwrap_or_default());
-                        findings.judge(SUBMISSION, ruling.is_authentic(), describe);
-                        findings.judge(PROOF, ruling.is_authentic().then_some(ruling.refusal.is_none()), describe);
-                        counts[0] += 1;
-                        if ruling.bits.is_some() && !seen.insert(ruling.digest) {
-                            again.copies.insert((path.clone(), index));
-                        }
-                        if ruling.is_authentic() {
-                            counts[1] += if ruling.round.xor { 0 } else { u64::from(ruling.round.count) };
-                            rounds.entry(ruling.round.number).or_default().push(ruling);
-                        }
+                for (index, ruling) in rulings.into_iter().enumerate() {
+                    let name = || match ruling.client {
+                        Some(client) => item(Party::client(client), ruling.round.number),
+                        None => format!("{path} / message {index}").into(),
+                    };
+                    let describe = || (name(), ruling.refusal.map(Refusal::reason).unwrap_or_default());
+                    findings.judge(SUBMISSION, ruling.is_authentic(), describe);
+                    findings.judge(PROOF, ruling.is_authentic().then_some(ruling.refusal.is_none()), describe);
+                    submissions += 1;
+                    if let Some(entry) = ruling.client.zip(ruling.signed) {
+                        signed.entry(ruling.round.number).or_default().push(entry);
+                    }
+                    if ruling.is_authentic() {
+                        proofs += if ruling.round.xor { 0 } else { u64::from(ruling.round.count) };
+                        rounds.entry(ruling.round.number).or_default().push(ruling);
                     }
                 }
             })
         })?;
-        // A retried submission may be in the record twice, and must be added once.
-        if !again.copies.is_empty() {
-            sums.clear();
-            self.session.run_on_files(again, (source, &record.root), record.submissions(source), |screened| {
-                screening::join(&mut sums, screened.sums);
-                Ok(())
-            })?;
-        }
-        self.audit.expect_rows(&[SUBMISSION, PROOF], counts[0])?;
-        self.audit.counts.extend([("submissions", counts[0]), ("proofs", counts[1])]);
-        for (&number, rulings) in &mut rounds {
-            rulings.sort_unstable_by_key(|ruling| (ruling.client, ruling.digest));
-            let twice =
-                rulings.chunk_by(|a, b| a.client == b.client).filter(|own| own[0].digest != own[own.len() - 1].digest);
-            let fault = |own: &[Ruling]| Some(Party::client(own[0].client?).fault("it has signed two submissions"));
-            self.enter(ONCE, number, halt_on(twice.filter_map(fault)))?;
+        self.audit.expect_rows(&[SUBMISSION, PROOF], submissions)?;
+        self.audit.counts.extend([("submissions", submissions), ("proofs", proofs)]);
+        for (number, mut entries) in signed {
+            entries.sort_unstable();
+            entries.dedup();
+            let twice = entries.chunk_by(|a, b| a.0 == b.0).filter(|own| own.len() > 1);
+            let faults = twice.map(|own| Party::client(own[0].0).fault("it has signed two submissions"));
+            self.enter(ONCE, number, halt_on(faults))?;
         }
         self.audit.finish(SUBMISSION..=ONCE);
         Ok((rounds, sums))

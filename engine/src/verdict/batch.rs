@@ -156,8 +156,8 @@ impl Batch<'_> {
         // However few its terms, a sum takes the time of some 40 products for each bit, as measured.
         let costs =
             |count: usize| (planes_cost(count * longest / 2, bits) + 40 * bits, count * longest * power_cost(bits));
-        let sieve = |groups: &[&[Item]]| self.court.hold_together(groups, &|item| self.equation(item));
-        let parts = bisect(&items, (whole, &clean), test, (self.space == Space::Keys).then_some(&sieve), costs)?;
+        let sieve = self.court.sieve(|item| self.equation(item));
+        let parts = bisect(&items, (whole, &clean), test, sieve.as_ref().map(|sieve| sieve as _), costs)?;
         let failures = self.failures_alone(&parts.concat())?;
         let places = HashSet::<u32>::from_iter(failures.iter().map(|item| item.place));
         match parts.iter().all(|part| part.iter().any(|item| places.contains(&item.place))) {

@@ -101,14 +101,15 @@ impl Court {
         }
     }
 
-    /// [`Kernels::hold_together`]. In GT it clears no group.
-    pub fn hold_together<T: Sync>(
+    /// [`Kernels::hold_together`], which GT does not have.
+    pub fn sieve<T: Sync>(
         &self,
-        groups: &[&[T]],
-        equation: &(dyn Fn(&T) -> (Row, Vec<Term>) + Sync),
-    ) -> Result<Vec<bool>> {
-        let Court::Device { kernels, columns, .. } = self else { return Ok(vec![false; groups.len()]) };
-        Ok(kernels.hold_together((&columns.each_ref(), &[], Row::new(1, 0)), groups, equation)?)
+        equation: impl Fn(&T) -> (Row, Vec<Term>) + Sync,
+    ) -> Option<impl Fn(&[&[T]]) -> Result<Vec<bool>>> {
+        let Court::Device { kernels, columns, .. } = self else { return None };
+        Some(move |groups: &[&[T]]| {
+            Ok(kernels.hold_together((&columns.each_ref(), &[], Row::new(1, 0)), groups, &equation)?)
+        })
     }
 
     /// The sum, place by place, of the vectors of own elements that start at these rows.

@@ -38,8 +38,8 @@ pub fn accept(database: &Connection, session: &Session, setup: &Setup, submissio
             Some(Refusal::NotOpen) if kept(message, &ruling)?.is_some_and(|(_, is_same)| is_same) => {
                 ruling.refusal = None
             }
-            None if insert.execute(params![ruling.round.number, ruling.client, ruling.digest, message])? == 0 => {
-                let is_same = kept(message, &ruling)?.is_some_and(|(digest, _)| digest == ruling.digest);
+            None if insert.execute(params![ruling.round.number, ruling.client, ruling.signed, message])? == 0 => {
+                let is_same = kept(message, &ruling)?.is_some_and(|(digest, _)| Some(digest) == ruling.signed);
                 ruling.refusal = (!is_same).then_some(Refusal::Second);
             }
             _ => {}

@@ -1,6 +1,6 @@
 //! What anyone can check of a session, with no key.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::agreement::{Agreement, Outcome, of_one_round};
 use super::construction::Slots;
@@ -66,13 +66,7 @@ impl Slots<'_> {
         places: Vec<u32>,
     ) -> Step<(Vec<u8>, Vec<Ruling>)> {
         let tallies = BTreeMap::from([(self.round, Tally { entries: agreement.entries.clone(), places })]);
-        let (mut stage, mut seen) = (Screening::new(self.setup, false, tallies), HashSet::new());
-        let (mut rulings, mut sums) = stage.clone().run_on(session, submissions)?;
-        let copies = rulings.iter().enumerate().filter(|(_, it)| it.bits.is_some() && !seen.insert(it.digest));
-        stage.copies.extend(copies.map(|(place, _)| (String::new(), place)));
-        if !stage.copies.is_empty() {
-            (rulings, sums) = stage.run_on(session, submissions)?;
-        }
+        let (mut rulings, sums) = Screening::new(self.setup, false, tallies).run_on(session, submissions)?;
         self.check_counted(agreement, &mut rulings)?;
         Ok((screening::total(tools, self.round, &sums)?, rulings))
     }

@@ -1,20 +1,23 @@
 //! The stage that judges submissions: for a server as they come, and for an auditor from a record's files.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use proofmill_formats::source::Source;
 use proofmill_kernels::expansion::xor;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
-use super::Hash;
 use super::agreement::Entry;
 use super::batch::{self, Flaw};
 use super::claim::{Claim, Known};
 use super::message::{self, HEADER_BYTES, Header, Kind, Round};
+use super::policy::Space;
+use super::record::Record;
 use super::setup::Setup;
 use super::tools::Tools;
+use super::{Hash, Party};
 use crate::Result;
 use crate::job::{Session, Shard, Stage, Worker};
 
@@ -52,7 +55,8 @@ pub struct Ruling {
     pub client: Option<u32>,
     pub refusal: Option<Refusal>,
     pub(super) round: Round,
-    pub(super) digest: Hash,
+    /// Its digest, if it is known to be signed. A malformed one's signature is checked only in an audit.
+    pub(super) signed: Option<Hash>,
     /// If it is in a [`Tally`], its bits at that one's places.
     pub(super) bits: Option<Vec<bool>>,
 }
@@ -61,7 +65,7 @@ impl Ruling {
     pub(super) fn unjudged(header: Option<Header>, refusal: Option<Refusal>) -> Self {
         let (client, round) =
             (header.map(|header| header.sender), header.map(|header| header.round).unwrap_or_default());
-        Self { client, refusal, round, digest: [0; 32], bits: None }
+        Self { client, refusal, round, signed: None, bits: None }
     }
 
     /// Whether it is well formed and signed.
@@ -73,10 +77,6 @@ impl Ruling {
 /// The parts of each tally's sum.
 pub type Sums = BTreeMap<Round, Vec<ByteBuf>>;
 
-pub fn join(sums: &mut Sums, more: Sums) {
-    more.into_iter().for_each(|(round, parts)| sums.entry(round).or_default().extend(parts));
-}
-
 /// Submissions that are to be added up.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tally {
@@ -87,14 +87,14 @@ pub struct Tally {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Screening<'a> {
-    pub setup: Cow<'a, Setup>,
+    setup: Cow<'a, Setup>,
     /// Without them, only form and signature are judged.
-    pub proofs: bool,
-    pub tallies: BTreeMap<Round, Tally>,
+    proofs: bool,
+    tallies: BTreeMap<Round, Tally>,
     /// Whether a member is a file of messages, and not a [`Piece`].
-    pub in_files: bool,
+    in_files: bool,
     /// Submissions that are passed over, by path and place.
-    pub copies: BTreeSet<(String, usize)>,
+    copies: BTreeSet<(String, usize)>,
 }
 
 /// Submissions, after the place of the first among all.
@@ -104,9 +104,8 @@ struct Piece<'a>(usize, #[serde(borrow)] Vec<&'a Bytes>);
 #[derive(Default, Serialize, Deserialize)]
 pub struct Screened {
     /// For each member its path or its place, and a ruling for each submission.
-    pub members: Vec<(String, usize, Vec<Ruling>)>,
-
-    pub sums: Sums,
+    members: Vec<(String, usize, Vec<Ruling>)>,
+    sums: Sums,
 }
 
 impl Stage for Screening<'_> {
@@ -126,9 +125,9 @@ impl Stage for Screening<'_> {
         let tools = &Tools::on(worker.cpu(), worker.method(), &self.setup.roster.rules)?;
         // A server signs what follows from a sum once and for good, so it takes none from a GPU.
         let worker = if self.in_files || self.tallies.is_empty() { worker } else { &tools.worker };
-        let files = shard.parse(|path, bytes| (path.to_owned(), bytes.to_vec()))?;
+        let files = shard.read()?;
         let (mut screened, mut messages, mut counts) = (Screened::default(), Vec::new(), Vec::new());
-        for (path, bytes) in &files {
+        for &(path, ref bytes) in &files {
             let (place, found) = match self.in_files {
                 true => (0, message::split(path, bytes)?),
                 false => {
@@ -136,9 +135,9 @@ impl Stage for Screening<'_> {
                     (place, found.into_iter().map(|message| &**message).collect())
                 }
             };
-            screened.members.push((path.clone(), place, Vec::new()));
+            screened.members.push((path.to_owned(), place, Vec::new()));
             counts.push(found.len());
-            let is_copy = |index| !self.copies.is_empty() && self.copies.contains(&(path.clone(), place + index));
+            let is_copy = |index| !self.copies.is_empty() && self.copies.contains(&(path.to_owned(), place + index));
             messages.extend(found.into_iter().enumerate().map(|(index, it)| if is_copy(index) { &[][..] } else { it }));
         }
         let mut rulings = Vec::from_iter(messages.iter().map(|message| self.admit(message)));
@@ -151,6 +150,9 @@ impl Stage for Screening<'_> {
             let (judged, sum) = self.judge(worker, tools, round, &own)?;
             indices.into_iter().zip(judged).for_each(|(index, ruling)| rulings[index] = ruling);
             screened.sums.extend(sum.map(|sum| (round, vec![sum.into()])));
+        }
+        if self.in_files {
+            self.check_signatures_of_malformed(tools, &messages, &mut rulings)?;
         }
         let mut rulings = rulings.into_iter();
         screened.members.iter_mut().zip(counts).for_each(|((.., own), count)| own.extend(rulings.by_ref().take(count)));
@@ -175,6 +177,30 @@ impl<'a> Screening<'a> {
             _ => Some(Refusal::Malformed),
         };
         Ruling::unjudged(header, refusal)
+    }
+
+    /// A malformed submission that is signed is still one of its sender's, of which there may be only one.
+    fn check_signatures_of_malformed(&self, tools: &Tools, messages: &[&[u8]], rulings: &mut [Ruling]) -> Result<()> {
+        let (roster, mut candidates, mut claims) = (&self.setup.roster, Vec::new(), Vec::new());
+        for (ruling, message) in rulings.iter_mut().zip(messages) {
+            if ruling.refusal == Some(Refusal::Malformed)
+                && let Some(key) = ruling.client.and_then(|client| roster.key(Party::client(client)))
+                && let Some((draft, signature)) = message::unseal(&roster.rules, message)
+            {
+                let (mut claim, digest) = (Claim::new(&roster.rules), message::digest(&self.setup.digest, draft));
+                let key = claim.add(Space::Keys, key);
+                claim.knowledge(&digest, key, signature);
+                claims.push(claim);
+                candidates.push((ruling, digest));
+            }
+        }
+        if !claims.is_empty() {
+            let flaws = tools.judge(&Known::new(&roster.rules), &claims)?;
+            for ((ruling, digest), flaw) in candidates.into_iter().zip(flaws) {
+                ruling.signed = flaw.is_none().then_some(digest);
+            }
+        }
+        Ok(())
     }
 
     /// Rulings on admitted submissions to one round, and the sum of those that are in its tally.
@@ -208,7 +234,8 @@ impl<'a> Screening<'a> {
                 Flaw::Equation(0) => Refusal::Signature,
                 Flaw::Equation(place) => Refusal::Proof(round.first + ((place - 1) / (2 + rules.vectors())) as u32),
             });
-            let mut ruling = Ruling { client: Some(entry.0), refusal, round, digest: entry.1, bits: None };
+            let mut ruling = Ruling { client: Some(entry.0), refusal, round, signed: None, bits: None };
+            ruling.signed = ruling.is_authentic().then_some(entry.1);
             if let Some(tally) =
                 tally.filter(|tally| ruling.is_authentic() && tally.entries.binary_search(entry).is_ok())
             {
@@ -238,14 +265,58 @@ impl<'a> Screening<'a> {
             size += submission.len().max(HEADER_BYTES);
             pieces.last_mut().expect("there is a piece").1.push(Bytes::new(submission));
         }
-        let mut all = Screened::default();
-        session.run(self, pieces.into_iter().map(Ok), |screened| {
-            all.members.extend(screened.members);
-            join(&mut all.sums, screened.sums);
-            Ok(())
+        let mut members = Vec::new();
+        let sums = self.add_each_once(
+            |stage, merge| session.run(stage, pieces.iter().map(Ok), merge),
+            |_, place, rulings| {
+                members.push((place, rulings));
+                Ok(())
+            },
+        )?;
+        members.sort_unstable_by_key(|(place, _)| *place);
+        Ok((members.into_iter().flat_map(|(_, rulings)| rulings).collect(), sums))
+    }
+
+    /// Gives `take` the path and the rulings of each of a record's files, in any order. Returns the parts of the sums.
+    pub fn run_on_record(
+        self,
+        session: &Session,
+        (record, source): (&Record, &Source),
+        mut take: impl FnMut(&str, Vec<Ruling>) -> Result<()> + Send,
+    ) -> Result<Sums> {
+        Self { in_files: true, ..self }.add_each_once(
+            |stage, merge| session.run_on_files(stage, (source, &record.root), record.submissions(source), merge),
+            |path, _, rulings| take(path, rulings),
+        )
+    }
+
+    /// Runs the stage, and gives each member's path, place and rulings to `take`. A retried submission may be there
+    /// twice, and then the sums are made again without the copies.
+    fn add_each_once(
+        self,
+        run: impl Fn(Self, &mut (dyn FnMut(Screened) -> Result<()> + Send)) -> Result<()>,
+        mut take: impl FnMut(&str, usize, Vec<Ruling>) -> Result<()> + Send,
+    ) -> Result<Sums> {
+        let (mut again, mut seen, mut sums) = (Self { proofs: false, ..self.clone() }, HashSet::new(), Sums::new());
+        let join = |sums: &mut Sums, more: Sums| {
+            more.into_iter().for_each(|(round, parts)| sums.entry(round).or_default().extend(parts))
+        };
+        run(self, &mut |screened| {
+            join(&mut sums, screened.sums);
+            screened.members.into_iter().try_for_each(|(path, place, rulings)| {
+                let copies = (place..).zip(&rulings).filter(|(_, it)| it.bits.is_some() && !seen.insert(it.signed));
+                again.copies.extend(copies.map(|(place, _)| (path.clone(), place)));
+                take(&path, place, rulings)
+            })
         })?;
-        all.members.sort_unstable_by_key(|(_, place, _)| *place);
-        Ok((all.members.into_iter().flat_map(|(.., rulings)| rulings).collect(), all.sums))
+        if !again.copies.is_empty() {
+            sums.clear();
+            run(again, &mut |screened| {
+                join(&mut sums, screened.sums);
+                Ok(())
+            })?;
+        }
+        Ok(sums)
     }
 }
 
