@@ -63,6 +63,13 @@ impl Recipe {
             .map_err(|error| Error::Usage(format!("bad option for {}: {error}", self.kind)))
     }
 
+    /// The place of the chosen group among those of this kind. The first is the default.
+    pub(crate) fn group_among(&self, names: &[&str]) -> Result<usize> {
+        let Some(chosen) = &self.group else { return Ok(0) };
+        let unknown = || format!("{} has no group \"{chosen}\": choose among {}", self.kind, names.join(", "));
+        names.iter().position(|name| name == chosen).ok_or_else(|| Error::Usage(unknown()))
+    }
+
     pub(crate) fn rng(&self) -> ChaCha20Rng {
         self.seed.map_or_else(|| ChaCha20Rng::from_rng(&mut rand::rng()), ChaCha20Rng::seed_from_u64)
     }

@@ -139,9 +139,7 @@ struct Shape {
 
 /// Writes one epoch to `out`, and returns the senders of the faulty logins.
 pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Monitor>) -> Result<Vec<String>> {
-    if let Some(name) = recipe.group.as_ref().filter(|&name| name != "bls12-381") {
-        return Err(Error::Usage(format!("the group {name} is not supported: Anon-Pass uses bls12-381")));
-    }
+    recipe.group_among(&["bls12-381"])?;
     let (Shape { forge }, mut rng) = (recipe.shape()?, recipe.rng());
     let samples = Samples { count: recipe.count as usize, epoch: 0, faults: recipe.faults as usize, forge };
     let key = SecretKey::new("generated-test-service", &SecretKey::draw(&mut Randomness::seeded(&mut rng)))?;

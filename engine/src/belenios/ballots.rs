@@ -29,14 +29,6 @@ pub struct Checked {
     pub findings: Findings,
 }
 
-impl Checked {
-    /// The id of the first check that it failed, and why. Nothing only if it passed them all.
-    pub fn failure(&self) -> Option<(&'static str, String)> {
-        let (check, reason) = self.findings.first_flaw()?;
-        Some((CATALOGUE[usize::from(check.0)].id, reason))
-    }
-}
-
 /// A batch of ballots, checked.
 pub(super) struct Batch {
     pub ballots: Vec<Checked>,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Mutex;
 
 use itertools::Itertools;
+use proofmill_formats as formats;
 use proofmill_formats::belenios::Form;
 use proofmill_formats::source::{Member, Source};
 use proofmill_formats::spelling::base64;
@@ -28,7 +29,7 @@ const BUNDLE_BYTES: u64 = 256 << 10;
 
 /// Its members are bundles: for each ballot its number, its name and its bytes, in `postcard`.
 #[derive(Serialize, Deserialize)]
-pub struct BallotStage<'a>(Cow<'a, Election>);
+pub struct BallotStage<'a>(pub Cow<'a, Election>);
 
 /// A ballot's number, name and credential, and whether the archive had its data.
 type Summary = (u32, Word, Option<Word>, bool);
@@ -43,9 +44,9 @@ impl Stage for BallotStage<'_> {
     }
 
     fn run(&self, shard: &Shard, worker: &Worker) -> Result<Self::Partial> {
-        let bundles = shard.parse(|_, bundle| bundle.to_vec())?;
+        let bundles = shard.read()?;
         let (mut numbers, mut names, mut files, mut casts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for mut rest in bundles.iter().map(Vec::as_slice) {
+        for mut rest in bundles.iter().map(|(_, bundle)| &bundle[..]) {
             while !rest.is_empty() {
                 let ((number, name, file), after) = postcard::take_from_bytes::<(u32, Word, Option<&[u8]>)>(rest)?;
                 match file {
@@ -72,6 +73,28 @@ impl Stage for BallotStage<'_> {
     fn items(lot: &Self::Partial) -> Option<usize> {
         Some(lot.casts.len())
     }
+}
+
+/// The stage's members, from a source of each ballot's name and data.
+pub fn bundles(
+    session: &Session,
+    mut next: impl FnMut() -> formats::Result<Option<(Word, Option<Member>)>>,
+) -> impl Iterator<Item = formats::Result<Member>> {
+    let size = session.options().shard_bytes.map_or(BUNDLE_BYTES, |bytes| bytes.min(BUNDLE_BYTES)) as usize;
+    let mut number = 0u32;
+    let mut bundle = move || {
+        let (first, mut bytes) = (number, Vec::with_capacity(size + size / 16));
+        while bytes.len() < size
+            && let Some((name, member)) = next()?
+        {
+            let file = member.as_ref().map(Member::read).transpose()?;
+            bytes = postcard::to_extend(&(number, name, file.as_deref().map(Bytes::new)), bytes)
+                .expect("a vector has room");
+            number += 1;
+        }
+        Ok((number > first).then(|| Member::from_bytes(format!("/ballots/{first}"), bytes)))
+    };
+    std::iter::from_fn(move || bundle().transpose())
 }
 
 fn item(tracker: &Word) -> Item {
@@ -107,19 +130,7 @@ pub fn audit(
 ) -> Result<Poll> {
     let (audit, form) = (|| audit.lock().expect("nothing panics under the lock"), Form::new(election.questions()));
     let (mut urn, mut planned, mut readable) = (Urn::new(&election.group, form.halves), 0u32, 0);
-    let size = session.options().shard_bytes.map_or(BUNDLE_BYTES, |bytes| bytes.min(BUNDLE_BYTES)) as usize;
-    let mut bundle = || {
-        let (first, mut bytes) = (planned, Vec::with_capacity(size + size / 16));
-        while bytes.len() < size {
-            let Some((name, member)) = chain.next_ballot()? else { break };
-            let file = member.as_ref().map(Member::read).transpose()?;
-            postcard::to_extend(&(planned, name, file.as_deref().map(Bytes::new)), &mut bytes)
-                .expect("a vector has room");
-            planned += 1;
-        }
-        Ok((planned > first).then(|| Member::from_bytes(format!("/ballots/{first}"), bytes)))
-    };
-    let plan = std::iter::from_fn(|| bundle().transpose());
+    let plan = bundles(session, || Ok(chain.next_ballot()?.inspect(|_| planned += 1)));
     session.run_on_files(BallotStage(Cow::Borrowed(election)), (source, ""), plan, |mut lot| {
         let cast = |(number, tracker, credential, has_data): Summary| {
             let voter = roll.zip(credential).map(|(roll, credential)| roll.voter(&credential));

@@ -17,7 +17,7 @@ use super::groups::{self, NAMES};
 use super::proofs::INTERVAL;
 use crate::elgamal::prover::{Opening, Prover, Vote};
 use crate::job::{Machine, Monitor, Options};
-use crate::{Error, Recipe, Result};
+use crate::{Recipe, Result};
 
 const BASE58: &[u8] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 
@@ -27,13 +27,8 @@ const CREDENTIAL: u8 = 3;
 
 /// Writes the archive to `out`, and returns the trackers of the ballots that were given a fault.
 pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Monitor>) -> Result<Vec<String>> {
-    let wanted = recipe.group.as_deref().unwrap_or(NAMES[0].1);
-    let known =
-        NAMES.iter().find(|(_, option)| *option == wanted).and_then(|(name, _)| Some((name, groups::named(name)?)));
-    let Some((name, (group, notation))) = known else {
-        let names = NAMES.map(|(_, option)| option).join(", ");
-        return Err(Error::Usage(format!("the group {wanted} is not supported: choose among {names}")));
-    };
+    let name = NAMES[recipe.group_among(&NAMES.map(|(_, option)| option))?].0;
+    let (group, notation) = groups::named(name).expect("each name has its group");
     let (element_digits, scalar_digits) = (if notation.points { 64 } else { 617 }, group.order().to_string().len());
     Machine::new(options, monitor.stop_flag())?.install(|device| {
         let kernels = device.kernels(&group)?;

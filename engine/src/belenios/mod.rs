@@ -53,7 +53,6 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
     generate: generate::generate,
     stages: &[
         Task::decoder::<casting::BallotStage>,
-        Task::decoder::<reception::Reception>,
         Task::decoder::<InPieces<shuffles::Deriving>>,
         elgamal::sheet::STAGE,
     ],

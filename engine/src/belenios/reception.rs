@@ -6,14 +6,13 @@ use std::sync::Mutex;
 use itertools::Itertools;
 use proofmill_formats::belenios::check_header;
 use proofmill_formats::source::{Member, Source};
-use proofmill_formats::spelling::base64;
-use proofmill_formats::table::Word;
-use serde::{Deserialize, Serialize};
+use proofmill_formats::spelling::{base64, sha256};
 
+use super::casting::{BallotStage, bundles};
 use super::chain::Chain;
 use super::checks::*;
-use super::{Checked, Election, FORMAT_NAME, Roll};
-use crate::job::{Session, Shard, Stage, Worker};
+use super::{Election, FORMAT_NAME, Roll};
+use crate::job::Session;
 use crate::report::{Audit, Check};
 use crate::service::ballots::{Ruling, Scrutineer, mark};
 use crate::{Error, Result};
@@ -48,41 +47,22 @@ impl Scrutineer for Polls {
     }
 
     fn judge(&self, session: &Session, ballots: Vec<Member>) -> Result<Vec<Ruling>> {
-        let mut rulings = Vec::new();
-        session.run_on_members(Reception(Cow::Borrowed(&self.election)), ballots, |checked| {
-            for (mut ruling, credential) in checked {
-                if credential.and_then(|credential| self.roll.voter(&credential)).is_none() {
-                    ruling.objection.get_or_insert((ELIGIBLE, "its credential is not listed".to_owned()));
-                }
-                rulings.push(ruling);
+        let (mut ballots, mut rulings) = (ballots.into_iter(), Vec::new());
+        let named = |ballot: Member| {
+            let hash = sha256(&ballot.read()?);
+            Ok((hash, Some(ballot)))
+        };
+        let plan = bundles(session, || ballots.next().map(named).transpose()).try_collect()?;
+        session.run_on_members(BallotStage(Cow::Borrowed(&self.election)), plan, |lot| {
+            let objections = lot.findings.objections()?;
+            for (row, hash, credential, _) in lot.casts {
+                let (tracker, voter) = (base64(&hash), credential.and_then(|credential| self.roll.voter(&credential)));
+                let unlisted = || voter.is_none().then(|| (ELIGIBLE, "its credential is not listed".to_owned()));
+                let (path, objection) = (self.path(row as usize), objections.get(&tracker).cloned().or_else(unlisted));
+                rulings.push(Ruling { path, objection, tracker, marks: vec![mark("tracker", &hash)] });
             }
             Ok(())
         })?;
         Ok(rulings)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Reception<'a>(Cow<'a, Election>);
-
-impl Stage for Reception<'_> {
-    const NAME: &'static str = "checking Belenios ballots that are cast";
-    const UNIT: &'static str = "ballots";
-    /// With each ballot's credential.
-    type Partial = Vec<(Ruling, Option<Word>)>;
-
-    /// Some 4,000 ballots, since each counts as 16 KiB.
-    fn shard_bytes(&self) -> u64 {
-        64 << 20
-    }
-
-    fn run(&self, shard: &Shard, worker: &Worker) -> Result<Self::Partial> {
-        let files = shard.parse(|path, file| (path.to_owned(), file.to_vec()))?;
-        let checked = self.0.check_ballots(&files.iter().map(|(_, file)| &file[..]).collect_vec(), worker)?;
-        let rule = |((path, _), Checked { tracker, credential, findings })| {
-            let marks = vec![mark("tracker", &tracker)];
-            (Ruling { path, objection: findings.first_flaw(), tracker: base64(&tracker), marks }, credential)
-        };
-        Ok(files.into_iter().zip_eq(checked).map(rule).collect())
     }
 }

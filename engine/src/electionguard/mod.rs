@@ -110,8 +110,10 @@ fn run_stages(record: &Record, source: &Source, session: &Session, audit: &mut A
         audit.warnings.push(warning + " One may be a ballot that was not counted.");
         audit.with(|findings| findings.pass_if(FORMAT, false, || first.as_str()))?;
     }
-    audit.result = trailer.tally.as_ref().map(tally::result).unwrap_or_default();
-    audit.tally = trailer.tally.as_ref().map(tally::questions).unwrap_or_default();
+    if let Some(tally) = &trailer.tally {
+        audit.tally = tally::questions(tally);
+        audit.result = tally::result(&audit.tally);
+    }
     if let Some(election) = &election {
         check_across_ballots(election, &mut ledger, &trailer, audit)?;
         check_decryptions(election, ledger, trailer, session, audit)?;

@@ -15,12 +15,8 @@ use crate::Result;
 use crate::report::{Audit, Findings, Item, Question};
 
 /// Contest id to selection id to count, as the record claims it.
-pub fn result(tally: &Opening) -> serde_json::Value {
-    let contests = tally.contests.iter().map(|contest| {
-        let counts = contest.selections.iter().map(|selection| (selection.id.as_str(), selection.count));
-        (contest.id.as_str(), serde_json::Value::from_iter(counts))
-    });
-    contests.collect()
+pub fn result(questions: &[Question]) -> serde_json::Value {
+    questions.iter().map(|it| (it.name.as_str(), serde_json::Value::from_iter(it.counts.iter().cloned()))).collect()
 }
 
 pub fn questions(tally: &Opening) -> Vec<Question> {

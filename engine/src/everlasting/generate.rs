@@ -44,15 +44,12 @@ impl Default for Shape {
 }
 
 fn manifest(recipe: &Recipe, shape: &Shape) -> Result<Manifest> {
-    let named = |name: &str| Level::ALL.into_iter().find(|level| level.name() == name);
-    let groups = Level::ALL.map(Level::name).join(" or ");
-    let unknown = || Error::Usage(format!("the group {} is not supported: use {groups}", recipe.group.iter().join("")));
     if recipe.count > MAX_BALLOTS || shape.honest > recipe.count {
         return Err(Error::Usage(format!("the count must be from 1 to {MAX_BALLOTS}, and cover the honest ballots")));
     }
     let manifest = Manifest {
         version: Manifest::VERSION,
-        group: recipe.group.as_deref().map_or(Some(Level::default()), named).ok_or_else(unknown)?,
+        group: Level::ALL[recipe.group_among(&Level::ALL.map(Level::name))?],
         election: "generated-test-election".to_owned(),
         options: (1..=shape.options.min(1 << 16)).map(|option| format!("option-{option}")).collect(),
         rule: Rule::Last,

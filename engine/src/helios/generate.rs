@@ -26,9 +26,7 @@ const VOTER: u8 = 3;
 
 /// Writes the record to `out`, and returns the trackers of the ballots that were given a fault.
 pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Monitor>) -> Result<Vec<String>> {
-    if let Some(name) = recipe.group.as_ref().filter(|name| *name != "modp") {
-        return Err(Error::Usage(format!("the group {name} is not supported: Helios has only modp")));
-    }
+    recipe.group_among(&["modp"])?;
     let [p, q, g] = standard();
     let numbers = format!(r#""g": "{g}", "p": "{p}", "q": "{q}""#);
     let group = Group::modp(p, q, g)?;

@@ -164,7 +164,7 @@ pub fn screen(cascade: &Cascade, state: &mut State, examiner: &mut Examiner) -> 
         }
         audit.with(|findings| findings.pass(check, left))?;
     }
-    if examiner.session.options().verdicts.is_some() {
+    if audit.wants_enrolment() {
         (0..state.faults.len()).try_for_each(|row| audit.enrol(&state.senders.item(row), "submitted", ""))?;
     }
     audit.counts.extend([("senders", state.submissions.len() as u64), ("inputs", state.faults.len() as u64)]);

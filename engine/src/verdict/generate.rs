@@ -74,7 +74,7 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
         version: VERSION.into(),
         nonce: Hex(rng.random::<Hash>().to_vec()),
         construction: shape.construction,
-        group: recipe.group.clone().unwrap_or_else(|| shape.construction.groups()[0].to_owned()),
+        group: shape.construction.groups()[recipe.group_among(shape.construction.groups())?].to_owned(),
         bytes: shape.bytes,
         minimum: (recipe.count - recipe.faults).clamp(1, 3) as u32,
         lazy: shape.lazy,

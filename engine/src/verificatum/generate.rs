@@ -34,10 +34,7 @@ impl Default for Shape {
 }
 
 pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Monitor>) -> Result<Vec<String>> {
-    let (Shape { width, key_width }, name) = (recipe.shape()?, recipe.group.as_deref().unwrap_or(GROUPS[0]));
-    if !GROUPS.contains(&name) {
-        return Err(Error::Usage(format!("the group {name} is not supported: choose among {}", GROUPS.join(", "))));
-    }
+    let (Shape { width, key_width }, name) = (recipe.shape()?, GROUPS[recipe.group_among(&GROUPS)?]);
     if recipe.count > MAX_ROWS as u64 || !(1..=MAX_WIDTH).contains(&width.saturating_mul(key_width)) {
         return Err(Error::Usage(format!(
             "the count may be up to {MAX_ROWS}, and width times key width from 1 to {MAX_WIDTH}"

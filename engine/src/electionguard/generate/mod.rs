@@ -59,13 +59,9 @@ impl Shape {
                 "votes must be from 1 to the number of options, and contests × (options + votes) from 1 to {MAX_SELECTIONS}"
             ));
         }
-        match (recipe.kind.as_str(), recipe.group.as_deref()) {
-            ("electionguard-1.0", None | Some("modp")) => Ok((Writer::V1_0, Generation::V1)),
-            ("electionguard-2.0", None | Some("modp" | "p256")) => Ok((Writer::EgkEc, Generation::V2)),
-            (_, group) => refuse(format!(
-                "the group {} is not supported: use modp, or for electionguard-2.0 also p256",
-                group.unwrap_or_default()
-            )),
+        match recipe.kind.as_str() {
+            "electionguard-1.0" => recipe.group_among(&["modp"]).map(|_| (Writer::V1_0, Generation::V1)),
+            _ => recipe.group_among(&["modp", "p256"]).map(|_| (Writer::EgkEc, Generation::V2)),
         }
     }
 
