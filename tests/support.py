@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,21 @@ COMMAND = [Path(sys.executable).with_name("proofmill")]
 NAMESPACES = os.environ.get("PROOFMILL_NAMESPACES", "").split(",")
 
 needs_mounts = pytest.mark.skipif("mount" not in NAMESPACES, reason="needs a mount namespace: see tests/isolate.py")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.parts = set(), set(), []
+        self.feed(path.read_text())
+        self.text = " ".join(self.parts)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        self.parts.append(data.strip())
 
 
 def run(*arguments, env=None, before=(), **more):

@@ -7,13 +7,14 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
 
 import proofmill
 from forge.belenios import Election, member, members
-from support import ROOT, blamed, refusal, report_of, run, substance
+from support import ROOT, Page, blamed, refusal, report_of, run, substance
 
 FIXTURE = ROOT / "tests/fixtures/belenios-3.0.bel.xz"
 RESULT = [[1, 3], [0, 1, 3], [[3, 3], [1, 1]]]
@@ -55,6 +56,18 @@ def test_the_summary_has_the_identity_and_the_names(honest):
     assert done.returncode == 0
     for expected in election.fingerprint, members(record)[-1][0][:64], "3  Bo", "1  Right / Ro", "0  (blank)":
         assert expected in done.stdout
+
+
+def test_shuffled_questions_are_shown_beside_counted_ones(tmp_path):
+    shuffled, counted = proofmill.verify(FIXTURE).tally
+    assert dict(shuffled.counts) == Counter(str(list(map(int, row))) for row in RANKINGS)
+    assert (len(shuffled.columns), counted.columns, [count for _, count in counted.counts]) == (4, None, [0, 4])
+    summary, page = run("verify", FIXTURE, "--html", tmp_path / "page.html").stdout, Page(tmp_path / "page.html").text
+    for question in shuffled, counted:
+        for text in question.name, *(question.columns or ()):
+            assert (text in summary, text in page) == (True, True)
+        for answer, count in question.counts:
+            assert (f"{count}  {answer}" in summary, f"{answer} {count}" in page) == (True, True)
 
 
 def test_names_come_from_the_fields_that_are_checked(tmp_path):

@@ -2,35 +2,21 @@
 
 import dataclasses
 import json
+import re
 import shlex
 import shutil
-from html.parser import HTMLParser
 
 import pyarrow as pa
 import pytest
 
 import proofmill
-from support import DEMO, ballot_files, copy, refusal, run
+from proofmill import summary
+from support import DEMO, Page, ballot_files, copy, refusal, run
 
 HOSTILE = '<script>alert(1)</script><img src=x onerror="y">=1+1\x1b[2J\u202e&amp;'
 SHOWN = HOSTILE.replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")
 TEXT_TAGS = {"html", "meta", "title", "style", "header", "footer", "h1", "h2", "h3", "p", "div", "code", "pre"}
 LIST_TAGS = {"table", "thead", "tbody", "tr", "th", "td", "ul", "li", "details", "summary"}
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.parts = set(), set(), []
-        self.feed(path.read_text())
-        self.text = " ".join(self.parts)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        self.attributes.update(name for name, _ in attrs)
-
-    def handle_data(self, data):
-        self.parts.append(data.strip())
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +68,14 @@ def test_text_from_a_record_stays_text(report, result, tmp_path):
     # The title, the identity, the result, the warning, the command, the fold's label and the failures.
     assert page.text.count(SHOWN) == 1 + 1 + 2 + 1 + 1 + 1 + 601
     assert "the last" in page.text
+
+
+def test_page_has_every_shuffled_ballot_and_the_summary_counts_the_rest(report, tmp_path):
+    ballots = [(f"[{number}]", 1 + number % 2) for number in range(6000)]
+    shuffled = dataclasses.replace(report, tally=[proofmill.Question("Rank", ballots, ["Ada"])])
+    proofmill.write_html(shuffled, out := tmp_path / "page.html")
+    assert set(re.findall(r"\[\d+\]", out.read_text())) == set(dict(ballots))
+    assert "    ... and 5,950 more, which --json and --html list." in summary.report_lines(shuffled)
 
 
 def test_page_appears_whole_or_not_at_all(report, tmp_path):

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from importlib.resources import files
-from itertools import chain, islice
+from itertools import batched, chain, islice
 
 from proofmill import summary
 from proofmill.jobs import StrPath
@@ -14,8 +14,8 @@ from proofmill.report import Check, Failure, Question, Report
 from proofmill.terminal import duration, printable
 
 # A browser lays out only the table and the folds that are open, so a long list stays quick.
-TABLE_FAILURES = 200
-FOLD_FAILURES = 5_000
+TABLE_ROWS = 200
+FOLD_ROWS = 5_000
 MOST_FAILURES = 500_000
 
 HEAD = """<!doctype html>
@@ -86,11 +86,27 @@ def _page(report: Report, failures: Iterator[Failure], command: str) -> Iterator
 
 
 def _question(question: Question) -> Iterator[str]:
-    most = max((count for _, count in question.counts), default=0)
-    yield f'<h3>{_text(question.name)}</h3><table class="tally">'
-    for answer, count in sorted(question.counts, key=lambda entry: -entry[1]):
+    most, counts = max((count for _, count in question.counts), default=0), question.ranked()
+    charted = len(counts) if question.columns is None else TABLE_ROWS
+    yield f"<h3>{_text(question.name)}</h3>"
+    if question.columns is not None:
+        yield f"<p>{_text(summary.legend(question))}"
+    yield '<table class="tally">'
+    for answer, count in counts[:charted]:
         yield f'<tr>{_cell(answer)}{_cell(count)}<td><div class="bar" style="width:{count / (most or 1):.1%}"></div>'
     yield "</table>"
+    yield from _folds("ballots", ((ballot, f"{count:,}  {ballot}") for ballot, count in counts[charted:]))
+
+
+def _folds(what: str, rows: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """The rows that follow those of a full table, each as its name and its line."""
+    for index, fold in enumerate(batched(rows, FOLD_ROWS)):
+        if index == 0:
+            yield f'<p class="paper">The other {what} are in the page itself, and print only where they are unfolded.'
+        first = TABLE_ROWS + index * FOLD_ROWS
+        yield f"<details><summary>{first + 1:,} to {first + len(fold):,}, from {_text(fold[0][0])}</summary>"
+        yield from _block(line for _, line in fold)
+        yield "</details>"
 
 
 def _gaps(report: Report) -> Iterator[str]:
@@ -121,15 +137,10 @@ def _failures(report: Report, failures: Iterator[Failure]) -> Iterator[str]:
         return
     yield f"<p>{total:,} in all, sorted by item."
     yield "<table><thead><tr><th>Item<th>Check<th>Reason<tbody>"
-    for failure in islice(failures, TABLE_FAILURES):
+    for failure in islice(failures, TABLE_ROWS):
         yield f"<tr>{_cell(failure.item)}{_cell(failure.check, 'id')}{_cell(failure.reason)}"
     yield "</table>"
-    if total > TABLE_FAILURES:
-        yield '<p class="paper">The other failures are in the page itself, and print only where they are unfolded.'
-    for first in range(TABLE_FAILURES, min(total, MOST_FAILURES), FOLD_FAILURES):
-        fold = list(islice(failures, min(FOLD_FAILURES, MOST_FAILURES - first)))
-        yield f"<details><summary>{first + 1:,} to {first + len(fold):,}, from {_text(fold[0].item)}</summary>"
-        yield from _block(map(summary.failure_line, fold))
-        yield "</details>"
+    folded = islice(failures, MOST_FAILURES - TABLE_ROWS)
+    yield from _folds("failures", ((failure.item, summary.failure_line(failure)) for failure in folded))
     if report.more_failures and total > MOST_FAILURES:
         yield f"<p>The last {total - MOST_FAILURES:,} are only in <code>{_text(report.more_failures.path)}</code>."

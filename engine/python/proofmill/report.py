@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 Verdict = Literal["valid", "invalid", "incomplete"]
 Status = Literal["passed", "failed", "not_checked"]
@@ -37,7 +37,13 @@ class MoreFailures:
 class Question:
     name: str
     counts: list[tuple[str, int]]
-    """Each answer and its votes, in the record's order."""
+    """Each answer and its votes, in the record's order. In a shuffled question, each distinct ballot and its number."""
+    columns: list[str] | None = None
+    """In a shuffled question, the answers to which a ballot gives its numbers."""
+
+    def ranked(self) -> list[tuple[str, int]]:
+        """The `counts`, the highest first."""
+        return sorted(self.counts, key=lambda entry: -entry[1])
 
 
 @dataclass(frozen=True)
@@ -75,12 +81,12 @@ class Report:
         return self.verdict == "valid"
 
     @classmethod
-    def from_json(cls, text: str) -> "Report":
+    def from_json(cls, text: str) -> Self:
         return cls.from_fields(json.loads(text))
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Report":
-        fields["tally"] = [Question(item["name"], list(map(tuple, item["counts"]))) for item in fields["tally"]]
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        fields["tally"] = [Question(**item | {"counts": list(map(tuple, item["counts"]))}) for item in fields["tally"]]
         for name, kind in ("checks", Check), ("failures", Failure), ("devices", DeviceWork):
             fields[name] = [kind(**item) for item in fields[name]]
         fields["more_failures"] = fields["more_failures"] and MoreFailures(**fields["more_failures"])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from proofmill.hardware import Devices
-from proofmill.report import Failure, Report
+from proofmill.report import Failure, Question, Report
 from proofmill.terminal import duration
 from proofmill.trackers import Lookup
 
@@ -70,8 +70,20 @@ def _tally(report: Report) -> Iterator[str]:
     width = max((len(f"{count:,}") for question in report.tally for _, count in question.counts), default=0)
     for question in report.tally:
         yield question.name
-        for answer, count in sorted(question.counts, key=lambda entry: -entry[1]):
-            yield f"  {count:>{width},}  {answer}"
+        counts = question.ranked()
+        if question.columns is not None:
+            yield f"  {legend(question)}"
+            counts = counts[:LISTED_VALUES]
+        yield from (f"  {count:>{width},}  {answer}" for answer, count in counts)
+        if more := len(question.counts) - len(counts):
+            yield f"  ... and {more:,} more, which --json and --html list."
+
+
+def legend(question: Question) -> str:
+    """What the rows of a shuffled question mean."""
+    answers = ", ".join(f'"{answer}"' for answer in question.columns or ())
+    total = sum(count for _, count in question.counts)
+    return f"Shuffled ballots: {total:,}. How many gave each list of numbers to [{answers}]:"
 
 
 def result_lines(result: Any) -> Iterator[str]:

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use num_bigint::BigUint;
 use proofmill_formats::belenios::{self, Ciphertexts, Question, Share};
 use proofmill_formats::json::{Flaw, Read};
@@ -133,16 +133,14 @@ impl Decryption<'_> {
         }
     }
 
-    /// The counts under their names. A shuffled question has none.
+    /// The result under the names of its questions and answers.
     fn named(&self, cells: &[Vec<Vec<u64>>]) -> Vec<report::Question> {
-        let name = |index: usize| {
-            let (name, answers) = self.election.description.labels[index].clone();
-            report::Question {
-                name,
-                counts: answers.into_iter().zip(cells[index].iter().map(|cell| cell[0])).collect(),
-            }
-        };
-        self.election.questions().iter().positions(|question| !question.is_shuffled()).map(name).collect()
+        izip!(self.election.questions(), self.election.description.labels.clone(), cells)
+            .map(|(question, (name, answers), cells)| match question.is_shuffled() {
+                true => report::Question::shuffled(name, answers, cells),
+                false => report::Question::counted(name, answers.into_iter().zip(cells.iter().map(|cell| cell[0]))),
+            })
+            .collect()
     }
 
     fn read_shares(

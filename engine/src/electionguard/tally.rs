@@ -20,9 +20,8 @@ pub fn result(questions: &[Question]) -> serde_json::Value {
 }
 
 pub fn questions(tally: &Opening) -> Vec<Question> {
-    let contests = tally.contests.iter().map(|contest| Question {
-        name: contest.id.clone(),
-        counts: contest.selections.iter().map(|selection| (selection.id.clone(), selection.count)).collect(),
+    let contests = tally.contests.iter().map(|contest| {
+        Question::counted(contest.id.clone(), contest.selections.iter().map(|it| (it.id.clone(), it.count)))
     });
     contests.collect()
 }

@@ -147,7 +147,7 @@ fn run_stages(
         let counts = election.manifest.options.iter().cloned().zip(totals).collect_vec();
         audit.result =
             json!({ "votes": Map::from_iter(counts.iter().map(|(name, count)| (name.clone(), json!(count)))) });
-        audit.tally = vec![Question { name: "votes".to_owned(), counts }];
+        audit.tally = vec![Question::counted("votes".to_owned(), counts)];
     } else if closing.is_none() {
         audit.warnings.push(format!("The board has no {CLOSING}: it is open or cut short, and was not tallied."));
     } else if audit.count(OPENING).unchecked > 0 {

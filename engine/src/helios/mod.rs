@@ -129,10 +129,8 @@ fn read_result(description: &Description, record: &Record, audit: &mut Audit) ->
     audit.warnings.extend(read.is_none().then(|| "The record has no result.".to_owned()));
     let Some(Ok(counts)) = read else { return Ok(None) };
     let mut rest = counts.iter().copied();
-    let question = |it: &helios::Question| Question {
-        name: it.text.clone(),
-        counts: it.answers.iter().cloned().zip(&mut rest).collect(),
-    };
+    let question =
+        |it: &helios::Question| Question::counted(it.text.clone(), it.answers.iter().cloned().zip(&mut rest));
     audit.tally = description.questions.iter().map(question).collect();
     audit.result = audit.tally.iter().map(|it| it.counts.iter().map(|&(_, count)| count).collect_vec()).collect();
     Ok(Some(counts))

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 pub use audit::{Audit, LISTED_FAILURES};
 pub use findings::{CheckId, Count, Findings, Item};
+use itertools::Itertools;
 use proofmill_formats::verdicts::Row;
 use serde::Serialize;
 
@@ -77,6 +78,22 @@ pub struct Overflow {
 pub struct Question {
     pub name: String,
     pub counts: Vec<(String, u64)>,
+    /// Where whole ballots are decrypted, the answers to which each gives a number. `counts` is then of equal ballots.
+    pub columns: Option<Vec<String>>,
+}
+
+impl Question {
+    /// From each answer and its votes.
+    pub fn counted(name: String, counts: impl IntoIterator<Item = (String, u64)>) -> Self {
+        Self { name, counts: counts.into_iter().collect(), columns: None }
+    }
+
+    /// From the decrypted ballots, each with a number for each answer.
+    pub fn shuffled(name: String, answers: Vec<String>, ballots: &[Vec<u64>]) -> Self {
+        let distinct = ballots.iter().sorted_unstable().dedup_with_count();
+        let counts = distinct.map(|(count, ballot)| (format!("{ballot:?}"), count as u64)).collect();
+        Self { name, counts, columns: Some(answers) }
+    }
 }
 
 /// What one device did.
