@@ -20,7 +20,9 @@ DEMO = ROOT / "tests/fixtures/python-1.0.tar.xz"
 COMMAND = [Path(sys.executable).with_name("proofmill")]
 NAMESPACES = os.environ.get("PROOFMILL_NAMESPACES", "").split(",")
 
-needs_mounts = pytest.mark.skipif("mount" not in NAMESPACES, reason="needs a mount namespace: see tests/isolate.py")
+needs_mounts = pytest.mark.skipif(
+    "mount" not in NAMESPACES or not shutil.which("mount"), reason="needs mount, and a namespace: see tests/isolate.py"
+)
 
 
 class Page(HTMLParser):

@@ -1,6 +1,7 @@
 """The command line, the Python API and the wheel, as users meet them."""
 
 import dataclasses
+import hashlib
 import json
 import os
 import pty
@@ -41,8 +42,10 @@ def test_json_is_the_python_report(tampered):
 
 
 def test_folder_digest_follows_its_documented_rule(demo):
-    rule = "find . -type f -printf '%P\\0' | LC_ALL=C sort -z | xargs -0 sha256sum -- | sha256sum"
-    assert proofmill.verify(demo).digest == subprocess.check_output(rule, shell=True, cwd=demo, text=True).split()[0]
+    paths = sorted(os.fsencode(path.relative_to(demo)) for path in demo.rglob("*") if path.is_file())
+    digests = (hashlib.sha256((demo / os.fsdecode(path)).read_bytes()).hexdigest().encode() for path in paths)
+    lines = b"".join(b"%s  %s\n" % line for line in zip(digests, paths, strict=True))
+    assert proofmill.verify(demo).digest == hashlib.sha256(lines).hexdigest()
 
 
 def test_progress_bar_on_a_terminal(long_job):

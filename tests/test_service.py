@@ -11,6 +11,7 @@ from http.client import HTTPConnection
 
 import pyarrow as pa
 import pytest
+import trustme
 from pyarrow import flight
 
 from conftest import AT_START
@@ -234,12 +235,14 @@ def test_bytes_connections_and_kept_answers_are_bounded(tmp_path):
 
 
 def test_tls(tmp_path):
-    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
-    subprocess.run(["openssl", "req", "-x509", *key, *subject, "-out", "chain.pem"], cwd=tmp_path, check=True)
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    issued = authority.issue_cert("127.0.0.1")
+    issued.cert_chain_pems[0].write_to_path(tmp_path / "chain.pem")
+    issued.private_key_pem.write_to_path(tmp_path / "key.pem")
     (tmp_path / "key.pem").chmod(0o600)
     folder = configure(tmp_path, {"p256": P256}, tls={"certificate": "chain.pem", "key": "key.pem"})
-    with Service(folder, certificates=tmp_path / "chain.pem") as service:
+    with Service(folder, certificates=tmp_path / "authority.pem") as service:
         assert service.location.startswith("grpc+tls://")
         assert service.ask("p256", "contains", element=[G])["accepted"] == [True]
         with Client(service.location.replace("+tls", ""), TOKEN, patience=0) as plain, pytest.raises(UnavailableError):

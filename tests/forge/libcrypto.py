@@ -4,9 +4,11 @@ import ctypes
 import ctypes.util
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
+import pytest
 from gmpy2 import powmod
 
-_LIBRARY = ctypes.CDLL(ctypes.util.find_library("crypto"))
+_PATH = ctypes.util.find_library("crypto")
+_LIBRARY = ctypes.CDLL(_PATH or pytest.skip("OpenSSL's libcrypto is not installed", allow_module_level=True))
 
 
 def _function(name, result, *arguments):
