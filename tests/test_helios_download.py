@@ -149,3 +149,9 @@ def test_refusals_leave_nothing(serve, tmp_path):
     with pytest.raises(proofmill.UsageError, match="election's address"):
         helios.download(other.url.removesuffix(ROOT), tmp_path / "record")
     assert (other.asked, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_draft_that_a_kill_left_behind_is_removed(serve, tmp_path):
+    (draft := tmp_path / ".proofmill-0123.partial").write_text("{")
+    done = run("download", "helios", serve().url, tmp_path, "--json")
+    assert (json.loads(done.stdout)["voters"], draft.exists(), verdict(tmp_path)) == (3, False, "valid")

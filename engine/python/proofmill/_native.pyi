@@ -1,9 +1,9 @@
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
-_Path: TypeAlias = str | PathLike[str]
-_Progress: TypeAlias = Callable[[str], object] | None
+type _Path = str | PathLike[str]
+type _Progress = Callable[[str], object] | None
 
 VERSION: str
 BUILD: str
@@ -203,8 +203,8 @@ def time_kernels(bits: int, rows: int, options: str) -> str: ...
 def phase_seconds() -> dict[str, float]: ...
 def multiply_ceilings() -> str: ...
 
-_Rulings: TypeAlias = list[tuple[int | None, str | None]]
-_Posts: TypeAlias = tuple[str, list[int], list[tuple[str, bytes | None]]]
+type _Rulings = list[tuple[int | None, str | None]]
+type _Posts = tuple[str, list[int], list[tuple[str, bytes | None]]]
 
 class VerdictRoster: ...
 

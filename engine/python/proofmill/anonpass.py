@@ -8,9 +8,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Literal, Self
 
-from proofmill import _native
+from proofmill import _native, groups, jobs
 from proofmill._native import Array
 from proofmill.errors import UsageError
 from proofmill.jobs import Backend, StrPath
@@ -31,21 +31,11 @@ __all__ = [
     "sample_logins",
 ]
 
-
-class _ArrowArray(Protocol):
-    def __arrow_c_array__(self, requested_schema: Any = None) -> Any: ...
-
-
-class _ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
-
-Column = Sequence[bytes | str | None] | _ArrowArray | _ArrowStream
+Column = Sequence[bytes | str | None] | groups.Column
 Reason = Literal[
     "malformed", "span", "identity", "epoch", "group", "proof", "signature", "absent", "spent", "registered",
     "expired", "early", "reused",
 ]  # fmt: skip
-_Self = TypeVar("_Self", bound="_Keeper")
 
 
 def _in_range(name: str, number: int, least: int, bits: int) -> int:
@@ -56,10 +46,6 @@ def _in_range(name: str, number: int, least: int, bits: int) -> int:
 
 def _epoch(epoch: int) -> int:
     return _in_range("an epoch", epoch, 0, 62)
-
-
-def _machine(backend: Backend, threads: int | None, devices: Sequence[int], **more: Any) -> str:
-    return json.dumps({"backend": backend, "threads": threads, "devices": list(devices), **more})
 
 
 def create(folder: StrPath, service: str) -> Path:
@@ -141,7 +127,7 @@ class _Keeper:
     def close(self) -> None:
         self._inner.close()
 
-    def __enter__(self: _Self) -> _Self:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -169,7 +155,7 @@ class Server(_Keeper):
         exact: bool = False,
     ) -> None:
         settings = json.dumps({"folder": "", "max_epochs": max_epochs, "epoch_seconds": epoch_seconds})
-        self._inner = _native.PassServer(folder, settings, _machine(backend, threads, devices, exact=exact))
+        self._inner = _native.PassServer(folder, settings, jobs.machine(backend, threads, devices, exact=exact))
 
     def register(self, accounts: Column, messages: Column) -> Answers:
         """Sign one credential for each account. The caller vouches that each has paid, and sent its message."""
@@ -196,7 +182,7 @@ class Verifier:
         devices: Sequence[int] = (),
         exact: bool = False,
     ) -> None:
-        self._inner = _native.PassVerifier(public_key, _machine(backend, threads, devices, exact=exact))
+        self._inner = _native.PassVerifier(public_key, jobs.machine(backend, threads, devices, exact=exact))
 
     def check(self, messages: Column, binds: Column, *, epoch: int, max_epochs: int = 8) -> Array:
         """For each login or re-up the `Reason` why it is refused, or a null."""
@@ -299,4 +285,4 @@ def sample_logins(
     The secret key is used in variable time, so the service's name must start with `test` or `bench`.
     """
     samples = json.dumps({"count": count, "epoch": epoch, "faults": faults, "forge": forge})
-    return Samples(*_native.anonpass_samples(folder, samples, _machine(backend, threads, devices)))
+    return Samples(*_native.anonpass_samples(folder, samples, jobs.machine(backend, threads, devices)))

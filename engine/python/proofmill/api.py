@@ -34,18 +34,9 @@ def verify(
 
     Raises a `ProofmillError` if nothing could be judged, or if the record's digest is not `expect_digest`.
     """
-    options = {
-        "backend": backend,
-        "threads": threads,
-        "devices": list(devices),
-        "exact": exact,
-        "allow_weak_group": allow_weak_group,
-        "failures": failures,
-        "verdicts": verdicts,
-        "expect_digest": expect_digest,
-        "checkpoint": checkpoint,
-        "shard_bytes": shard_bytes,
-    }
+    checks = {"exact": exact, "allow_weak_group": allow_weak_group, "expect_digest": expect_digest}
+    files = {"failures": failures, "verdicts": verdicts, "checkpoint": checkpoint}
+    options = jobs.options(backend, threads, devices, shard_bytes=shard_bytes, **checks, **files)
     return Report.from_json(jobs.run({"verify": {"path": jobs.path(path)}}, options, ray, progress))
 
 
@@ -60,7 +51,7 @@ class Converted:
 
 def convert(record: StrPath, out: StrPath, *, threads: int | None = None, progress: Watcher | None = None) -> Converted:
     """Write a record as one table, which `verify` gives the same verdict. `out` ends in `.arrow` or `.parquet`."""
-    options = json.dumps({"backend": "cpu", "threads": threads})
+    options = jobs.machine("cpu", threads)
     return Converted(**json.loads(_native.convert(record, out, options, jobs.decoding(progress))))
 
 
@@ -83,8 +74,6 @@ def generate(
     `faults` items get one broken proof each, and their names are returned. `shape` has the options of this `kind`.
     """
     recipe = {"kind": kind, "group": group, "count": count, "faults": faults, "seed": seed, "shape": shape}
-    machine = {"backend": backend, "threads": threads, "devices": list(devices)}
-    names: list[str] = json.loads(
-        _native.generate(out, json.dumps(recipe), json.dumps(machine), jobs.decoding(progress))
-    )
+    machine = jobs.machine(backend, threads, devices)
+    names: list[str] = json.loads(_native.generate(out, json.dumps(recipe), machine, jobs.decoding(progress)))
     return names

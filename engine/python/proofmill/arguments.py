@@ -27,7 +27,7 @@ def command(
         machine.add_argument(
             "--backend", choices=get_args(Backend), default="auto", help="auto: the GPUs, else the CPU"
         )
-        number(machine, "--threads", None, "CPU threads (default: all cores)")
+        threads_option(machine)
         about = "use this GPU; may be repeated (default: all)"
         machine.add_argument(
             "--device", dest="devices", type=_whole_number, action="append", default=[], metavar="N", help=about
@@ -43,6 +43,19 @@ def number(group: Any, flag: str, default: int | None, about: str, **more: Any) 
 def kind_option(group: Any, flag: str, about: str) -> None:
     """A number that is passed on only if it is given."""
     group.add_argument(flag, type=_whole_number, default=argparse.SUPPRESS, metavar="N", help=about)
+
+
+def threads_option(group: Any) -> None:
+    number(group, "--threads", None, "CPU threads (default: all cores)")
+
+
+def record_argument(sub: argparse.ArgumentParser, name: str) -> None:
+    about = "a folder, a zip, a tar (plain, gzip, xz, zstd), a .bel, a Helios bundle or a table"
+    sub.add_argument(name, metavar="RECORD", help=about)
+
+
+def weak_group_flag(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--allow-weak-group", action="store_true", help="accept a small group, or short challenges")
 
 
 def json_flag(sub: argparse.ArgumentParser) -> None:

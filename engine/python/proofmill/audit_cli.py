@@ -1,20 +1,16 @@
 """The auditor's commands: `verify` and `lookup`."""
 
 import argparse
-import json
 import os
 import shlex
-import sys
-from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import proofmill
 from proofmill import summary
-from proofmill.arguments import command, json_flag, number, ray_flag
+from proofmill.arguments import command, json_flag, number, ray_flag, record_argument, weak_group_flag
 from proofmill.outputs import require_writable
-from proofmill.terminal import print_lines, progress_bar
+from proofmill.terminal import json_lines, print_lines, progress_bar
 
 EXIT_STATUS = {"valid": 0, "invalid": 1, "incomplete": 3}
 MOST_TRACKER_BYTES = 64 << 20
@@ -32,20 +28,12 @@ LOOKUP_STATUSES = """exit status:
   3  every ballot is there, but the record is incomplete"""
 
 
-def _tell(lines: Iterable[str]) -> None:
-    try:
-        print_lines(lines)
-    except BrokenPipeError:
-        # The reader has seen enough, as with `| head`. The exit status still tells the verdict.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 def _verify(path: str, as_json: bool, html: str | None, **options: Any) -> int:
     if html:
         require_writable(html)
     with progress_bar() as progress:
         report = proofmill.verify(path, progress=progress, **options)
-    _tell(report.to_json().splitlines() if as_json else summary.report_lines(report))
+    print_lines(report.to_json().splitlines() if as_json else summary.report_lines(report))
     if html:
         # The page is passed on, so it does not show the folders of this machine.
         again = ["proofmill", "verify", f"./{Path(os.path.abspath(path)).name}", "--expect-digest", report.digest]
@@ -67,7 +55,7 @@ def _read_trackers(path: str) -> list[str]:
 def _lookup(path: str, trackers: list[str], file: str | None, as_json: bool, **options: Any) -> int:
     with progress_bar() as progress:
         found = proofmill.lookup(path, trackers + (_read_trackers(file) if file else []), progress=progress, **options)
-    _tell(json.dumps(asdict(found), indent=2).splitlines() if as_json else summary.lookup_lines(found))
+    print_lines(json_lines(found) if as_json else summary.lookup_lines(found))
     if any(ballot.standing not in ("counted", "unproven") for ballot in found.ballots):
         return EXIT_STATUS["invalid"]
     return 0 if found else EXIT_STATUS[found.report.verdict] or EXIT_STATUS["incomplete"]
@@ -75,10 +63,10 @@ def _lookup(path: str, trackers: list[str], file: str | None, as_json: bool, **o
 
 def _add_audit_options(sub: argparse.ArgumentParser, statuses: str) -> None:
     sub.epilog, sub.formatter_class = statuses, argparse.RawDescriptionHelpFormatter
-    sub.add_argument("path", metavar="RECORD", help="a folder, a zip, a tar (plain, gzip, xz, zstd) or a table")
+    record_argument(sub, "path")
     json_flag(sub)
     sub.add_argument("--expect-digest", metavar="SHA256", help="give no verdict on a record with another digest")
-    sub.add_argument("--allow-weak-group", action="store_true", help="do not hold a small group against a record")
+    weak_group_flag(sub)
     sub.add_argument("--checkpoint", metavar="DIR", help="keep finished shards there, and reuse those it has")
     ray_flag(sub)
 

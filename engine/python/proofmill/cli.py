@@ -1,20 +1,18 @@
 """The command line."""
 
 import argparse
-import json
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
 import proofmill
 from proofmill import audit_cli, dpf_cli, helios, mix_cli, serve_cli, summary, verificatum
-from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
-from proofmill.terminal import print_lines, printable, progress_bar
+from proofmill.arguments import command, json_flag, kind_option, number, ray_flag, record_argument, threads_option
+from proofmill.terminal import json_lines, print_lines, printable, progress_bar
 
 NOTHING_JUDGED = 2
 
@@ -26,16 +24,17 @@ def _generate(**options: Any) -> int:
     return 0
 
 
-def _convert(**options: Any) -> int:
+def _convert(as_json: bool, **options: Any) -> int:
     with progress_bar() as progress:
         done = proofmill.convert(progress=progress, **options)
-    print_lines([f"{done.format}: {done.ballots:,} items as rows, and {done.files:,} files as they were"])
+    line = f"{done.format}: {done.ballots:,} items as rows, and {done.files:,} files as they were"
+    print_lines(json_lines(done) if as_json else [line])
     return 0
 
 
 def _devices(as_json: bool) -> int:
     devices = proofmill.devices()
-    print_lines(json.dumps(asdict(devices), indent=2).splitlines() if as_json else summary.device_lines(devices))
+    print_lines(json_lines(devices) if as_json else summary.device_lines(devices))
     return 0
 
 
@@ -53,9 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     audit_cli.add_commands(commands)
 
     convert = command(commands, "convert", _convert, "write a record as one Arrow or Parquet table", computes=False)
-    convert.add_argument("record", metavar="RECORD")
+    record_argument(convert, "record")
     convert.add_argument("out", metavar="OUT", help="a new .arrow or .parquet file")
-    number(convert, "--threads", None, "CPU threads (default: all cores)")
+    threads_option(convert)
+    json_flag(convert)
 
     generate = command(commands, "generate", _generate, "write a test record")
     generate.add_argument("kind", metavar="KIND", help="one of those that head the options below")

@@ -6,7 +6,7 @@ Each role is meant for a process of its own. Whoever holds every server's keys o
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from proofmill import _native, jobs
 from proofmill._native import Batch
@@ -15,10 +15,6 @@ from proofmill.jobs import Backend, StrPath, Watcher
 __all__ = ["Batch", "Board", "Client", "Committed", "Epoch", "Outcome", "Scheme", "Server", "Status", "Writes", "step"]
 
 Scheme = Literal["square-root", "tree", "curve"]
-
-
-def _options(backend: Backend, threads: int | None, devices: Sequence[int]) -> dict[str, Any]:
-    return {"backend": backend, "threads": threads, "devices": list(devices)}
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,7 @@ class Epoch:
         cell_bytes: int | None = None,
         servers: int | None = None,
         min_writes: int = 100,
-    ) -> "Epoch":
+    ) -> Self:
         """Write a new epoch's public file, and the `secret` that only its servers may have."""
         sizes = {"cells": cells, "cell_bytes": cell_bytes, "servers": servers, "min_writes": min_writes}
         _native.DpfEpoch.create(json.dumps({"scheme": scheme, **sizes}), out, secret)
@@ -78,7 +74,7 @@ class Epoch:
         In the square-root scheme this is the auditor's role, and needs the clients' notes. In the others each server
         calls it.
         """
-        options = json.dumps(_options("cpu", threads, ()))
+        options = jobs.machine("cpu", threads)
         return self._native.judge([Batch(it) for it in evidence], None if notes is None else Batch(notes), options)
 
     def read(
@@ -90,7 +86,7 @@ class Epoch:
         devices: Sequence[int] = (),
     ) -> Board:
         """Combine the tables that the servers have published."""
-        writes, messages, collisions = self._native.read(list(tables), json.dumps(_options(backend, threads, devices)))
+        writes, messages, collisions = self._native.read(list(tables), jobs.machine(backend, threads, devices))
         return Board(writes, dict(messages), collisions)
 
 
@@ -106,7 +102,7 @@ class Client:
     def __init__(
         self, epoch: Epoch, *, backend: Backend = "auto", threads: int | None = None, devices: Sequence[int] = ()
     ) -> None:
-        self._native = _native.DpfClient(epoch._native, json.dumps(_options(backend, threads, devices)))
+        self._native = _native.DpfClient(epoch._native, jobs.machine(backend, threads, devices))
 
     def write(self, clients: object, messages: object, cells: Sequence[int] | None = None) -> Writes:
         """A write for each message. Both arguments are lists or Arrow columns, of strings or bytes.
@@ -142,7 +138,7 @@ class Server:
     def __init__(
         self, folder: StrPath, *, backend: Backend = "auto", threads: int | None = None, devices: Sequence[int] = ()
     ) -> None:
-        self._native = _native.DpfServer(folder, json.dumps(_options(backend, threads, devices)))
+        self._native = _native.DpfServer(folder, jobs.machine(backend, threads, devices))
 
     def apply(self, writes: object) -> Batch:
         """Check a batch, and return the evidence on each row. `commit` or `abort` must follow."""
@@ -172,7 +168,7 @@ class Server:
         """Let go of the folder. What has not been saved is lost."""
         self._native.close()
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -207,5 +203,5 @@ def step(
     files = {"folder": folder, "evidence": evidence, "verdicts": verdicts}
     request: dict[str, Any] = {name: None if path is None else jobs.path(path) for name, path in files.items()}
     request["writes"] = [jobs.path(path) for path in writes]
-    done = json.loads(jobs.run({"dpf": request}, _options(backend, threads, devices), ray, progress, secret=True))
+    done = json.loads(jobs.run({"dpf": request}, jobs.options(backend, threads, devices), ray, progress, secret=True))
     return Outcome(**done | {"committed": done["committed"] and Committed(**done["committed"])})

@@ -1,19 +1,17 @@
 """`proofmill dpf`."""
 
 import argparse
-import json
 import os
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
 from proofmill import dpf
-from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
+from proofmill.arguments import command, json_flag, kind_option, number, ray_flag, threads_option
 from proofmill.errors import InputError, UsageError
-from proofmill.terminal import print_lines, printable, progress_bar
+from proofmill.terminal import json_lines, print_lines, progress_bar, warning_lines
 
 SCHEMES = "square-root (default): two servers and an auditor; tree: two servers; curve: any number of servers"
 
@@ -32,7 +30,7 @@ def _init(epoch: str, folder: str, server: int, secret: str) -> int:
 
 def _write(epoch: str, out: Path, client: str, message: str | None, cover: bool, cell: int | None, **where: Any) -> int:
     if out.exists():
-        raise UsageError(f"{out}: it already exists; choose another name, or remove it first")
+        raise InputError(f"{out}: refused: it already exists; choose another name, or remove it first")
     parameters = dpf.Epoch(epoch)
     if cover or message is not None:
         text = None if message is None else os.fsencode(message)
@@ -57,8 +55,8 @@ def _step(as_json: bool, **options: Any) -> int:
         line = f"Server {done.server} accepted {counts.accepted:,} writes and rejected {counts.rejected:,}"
         line += (f"; it had {counts.repeated:,} already" if counts.repeated else "") + f". It has {done.writes:,}."
         line += f" Receipt: {done.receipt}"
-    lines = [line, *(f"Warning: {warning}" for warning in done.warnings)]
-    print_lines(json.dumps(asdict(done), indent=2).splitlines() if as_json else lines)
+    lines = [line, *warning_lines(done.warnings)]
+    print_lines(json_lines(done) if as_json else lines)
     return 0
 
 
@@ -70,7 +68,7 @@ def _notes(paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         except InputError as error:
             if len(paths) == 1 or not os.access(path, os.R_OK):
                 raise
-            print_lines([f"Warning: Skipped {error}."])
+            print_lines(warning_lines([f"Skipped {error}."]))
         else:
             yield from zip(batch.clients, batch.data, strict=True)
 
@@ -97,13 +95,13 @@ def _read(epoch: str, tables: Sequence[str], as_json: bool, **where: Any) -> int
     texts = {cell: message.decode(errors="backslashreplace") for cell, message in board.messages.items()}
     if as_json:
         messages = [{"cell": cell, "text": text, "hex": board.messages[cell].hex()} for cell, text in texts.items()]
-        print(json.dumps({"writes": board.writes, "messages": messages, "collisions": board.collisions}, indent=2))
+        print_lines(json_lines({"writes": board.writes, "messages": messages, "collisions": board.collisions}))
     else:
-        sys.stdout.writelines(f"{printable(text)}\n" for text in texts.values())
+        print_lines(texts.values())
         counts = (
             f"Writes: {board.writes:,}. Messages: {len(texts):,}. Cells with a collision: {len(board.collisions):,}."
         )
-        print(counts, file=sys.stderr)
+        print_lines([counts], sys.stderr)
     return 0
 
 
@@ -135,7 +133,7 @@ def add_commands(commands: Any) -> None:
     for sub in init, write, judge, read:
         sub.add_argument("epoch", metavar="EPOCH", help="the epoch's file")
     for sub in init, check, commit, publish:
-        sub.add_argument("folder", metavar="FOLDER", help="the server's own folder")
+        sub.add_argument("folder", metavar="DIR", help="the server's own folder")
     for sub in check, commit:
         sub.add_argument("writes", nargs="+", metavar="WRITES", help="files of writes for this server")
         ray_flag(sub)
@@ -154,8 +152,8 @@ def add_commands(commands: Any) -> None:
     judge.add_argument("evidence", nargs="+", metavar="EVIDENCE", help="each server's, in order")
     judge.add_argument("--notes", nargs="+", metavar="FILE", help="the clients' files for the auditor")
     judge.add_argument("--verdicts", dest="out", required=True, metavar="FILE", help="where they go")
-    number(judge, "--threads", None, "CPU threads (default: all cores)")
-    commit.add_argument("--verdicts", required=True, metavar="FILE")
+    threads_option(judge)
+    commit.add_argument("--verdicts", required=True, metavar="FILE", help="what judge wrote about this batch")
     commit.add_argument("--evidence", metavar="FILE", help="do the check too: write this, and wait for the verdicts")
     publish.add_argument("out", metavar="OUT", help="a new file")
     about = "what each other server's last commit printed"

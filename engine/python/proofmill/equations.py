@@ -7,7 +7,7 @@ import json
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn
 
 from proofmill.errors import UsageError
 
@@ -17,7 +17,6 @@ _Named = str | bytes
 _Part = _Named | tuple[str, int]
 _Variable = str | tuple[Algorithm, tuple[_Part, ...]]
 """A column of scalars, or a digest."""
-_T = TypeVar("_T", bound=Hashable)
 
 
 class Scalar:
@@ -108,7 +107,7 @@ def digest(algorithm: Algorithm, *parts: _Part) -> Scalar:
     return Scalar([(1, ((algorithm, parts),))])
 
 
-def _place(places: dict[_T, int], key: _T) -> int:
+def _place[T: Hashable](places: dict[T, int], key: T) -> int:
     return places.setdefault(key, len(places))
 
 

@@ -16,7 +16,7 @@ __all__ = ["Election", "Level", "Rule", "collect", "make_key", "prepare", "regis
 Level = Literal["everlasting-3072", "everlasting-1024"]
 Rule = Literal["first", "last", "none"]
 
-_ONE_THREAD = json.dumps({"backend": "cpu", "threads": 1})
+_ONE_THREAD = jobs.machine("cpu", 1)
 
 
 def register(out: StrPath, *, group: Level = "everlasting-3072", elections: int = 1) -> bytes:
@@ -42,6 +42,7 @@ def prepare(
     index: int | None = None,
     backend: Backend = "auto",
     threads: int | None = None,
+    devices: Sequence[int] = (),
     progress: Watcher | None = None,
 ) -> str:
     """Write a board with no ballots yet, and return the election's hash.
@@ -68,7 +69,7 @@ def prepare(
         "index": 1 if index is None else index,
         "key": None if key is None else key.hex(),
     }
-    machine = json.dumps({"backend": backend, "threads": threads})
+    machine = jobs.machine(backend, threads, devices)
     return _native.everlasting_prepare(out, json.dumps(manifest), b"".join(entries), machine, jobs.decoding(progress))
 
 
@@ -80,7 +81,7 @@ class Election:
     """
 
     def __init__(self, board: StrPath, *, threads: int | None = None) -> None:
-        self._booth = _native.Booth(board, json.dumps({"backend": "cpu", "threads": threads}))
+        self._booth = _native.Booth(board, jobs.machine("cpu", threads))
         text, digest = self._booth.facts()
         manifest = json.loads(text)
         self.name: str = manifest["election"]

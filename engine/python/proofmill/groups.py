@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from proofmill import _native
+from proofmill import _native, jobs
 from proofmill._native import Array
 from proofmill.equations import Equation, Relation
 from proofmill.errors import InputError
@@ -90,9 +90,8 @@ class Group:
         devices: Sequence[int] = (),
         allow_weak_group: bool = False,
     ) -> None:
-        choice = group if isinstance(group, str) else [f"{number:x}" for number in group]
-        options = {"backend": backend, "threads": threads, "devices": [*devices], "allow_weak_group": allow_weak_group}
-        self._native = _native.Group(json.dumps(choice), json.dumps(byteorder), json.dumps(options))
+        options = jobs.machine(backend, threads, devices, allow_weak_group=allow_weak_group)
+        self._native = _native.Group(json.dumps(jobs.group(group)), json.dumps(byteorder), options)
         order, self.generator, self.identity, self.device = self._native.facts()
         self.order = int.from_bytes(order, "big")
         self.element_bytes, self.scalar_bytes = len(self.generator), len(order)

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
-from proofmill.arguments import command, number
+from proofmill.arguments import command, json_flag, number
 from proofmill.errors import InputError, UsageError
 from proofmill.jobs import Progress, StrPath, Watcher
-from proofmill.terminal import print_lines, progress_bar
+from proofmill.outputs import DRAFTS, replacing
+from proofmill.terminal import json_lines, print_lines, progress_bar
 
 if TYPE_CHECKING:
     from urllib.request import OpenerDirector
@@ -136,13 +137,8 @@ def _opener(url: str) -> "OpenerDirector":
 
 
 def _write(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.partial")
-    draft.unlink(missing_ok=True)
-    with draft.open("xb") as file:
+    with replacing(path) as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def _resume(folder: Path, url: str) -> dict[str, Any]:
@@ -150,7 +146,7 @@ def _resume(folder: Path, url: str) -> dict[str, Any]:
     if folder.is_dir() and any(path.is_symlink() for path in folder.iterdir()):
         raise UsageError(f"{folder} holds a symbolic link, through which a download could write outside it")
     if not (folder / UNFINISHED).exists():
-        if folder.exists() and any(path.name != f".{UNFINISHED}.partial" for path in folder.iterdir()):
+        if folder.exists() and any(not path.match(DRAFTS) for path in folder.iterdir()):
             raise UsageError(f"{folder} is not empty, and holds no unfinished download")
         return {}
     try:
@@ -178,13 +174,11 @@ def download(
     digest = hashlib.sha256(b"".join(hashlib.sha256(content).digest() for content in files.values())).hexdigest()
     # Ballots from before the result may have been replaced since, and would not add up to it.
     if state.get("digest") != digest or not ballots.exists() or ballots.stat().st_size < state["bytes"]:
-        state = {
-            "version": VERSION,
-            "url": server.url,
-            "digest": digest,
-        }
+        state = {"version": VERSION, "url": server.url, "digest": digest}
         state |= dict.fromkeys(["voters", "ballots", "not_found", "bytes"], 0)
     folder.mkdir(parents=True, exist_ok=True)
+    for draft in folder.glob(DRAFTS):
+        draft.unlink()
     _write(folder / UNFINISHED, json.dumps(state).encode())
     (folder / "result.json").unlink(missing_ok=True)
     for name, content in files.items():
@@ -212,22 +206,22 @@ def download(
     return Downloaded(len(voters), state["ballots"], "result.json" in files, state["not_found"])
 
 
-def _download(kind: str, **options: Any) -> int:
+def _download(kind: str, as_json: bool, **options: Any) -> int:
     with progress_bar() as progress:
         done = download(progress=progress, **options)
     result = "the result" if done.has_result else "no result yet"
-    print_lines([f"{kind}: {done.voters:,} voters, {done.ballots:,} ballots, and {result}"])
+    lines = [f"{kind}: {done.voters:,} voters, {done.ballots:,} ballots, and {result}"]
     if done.not_found:
-        print_lines(
-            [f"The server found no page for {done.not_found:,} of the voters, who are taken not to have voted."]
-        )
+        lines.append(f"The server found no page for {done.not_found:,} of the voters, who are taken not to have voted.")
+    print_lines(json_lines(done) if as_json else lines)
     return 0
 
 
 def add_command(commands: Any) -> None:
     sub = command(commands, "download", _download, "collect a record from an election's server", computes=False)
-    sub.add_argument("kind", choices=["helios"])
+    sub.add_argument("kind", choices=["helios"], help="the kind of server")
     sub.add_argument("url", metavar="URL", help="such as https://HOST/helios/elections/UUID")
     sub.add_argument("folder", metavar="DIR", help="a new folder, or an unfinished download to resume")
     number(sub, "--retries", 5, "more tries of a request that fails")
     number(sub, "--connections", 4, "requests at a time")
+    json_flag(sub)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -34,6 +34,21 @@ def path(name: StrPath) -> dict[str, list[int]]:
     return {"bytes": list(os.fsencode(name))}
 
 
+def options(backend: Backend, threads: int | None, devices: Sequence[int] = (), **more: Any) -> dict[str, Any]:
+    """The engine's `Options`."""
+    return {"backend": backend, "threads": threads, "devices": list(devices), **more}
+
+
+def machine(backend: Backend, threads: int | None, devices: Sequence[int] = (), **more: Any) -> str:
+    """The same as JSON, for work that stays in this process."""
+    return json.dumps(options(backend, threads, devices, **more))
+
+
+def group(choice: str | tuple[int, int, int]) -> str | list[str]:
+    """A group's name, or p, q and g, as a request holds it."""
+    return choice if isinstance(choice, str) else [f"{number:x}" for number in choice]
+
+
 def run(
     request: Mapping[str, Any],
     options: Mapping[str, Any],
@@ -42,7 +57,7 @@ def run(
     *,
     secret: bool = False,
 ) -> str:
-    """The result of a `Request` of the engine, as JSON. `options` has at least `backend`, `threads` and `devices`.
+    """The result of a `Request` of the engine, as JSON.
 
     A job whose stages hold secrets must say so. On Ray its messages are then encrypted, and a cluster needs TLS.
     """

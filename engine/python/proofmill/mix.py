@@ -63,8 +63,8 @@ class Outcome:
 
 def _run(cascade: StrPath, action: dict[str, Any], machine: Machine, **terms: Any) -> Outcome:
     request = {"mix": {"cascade": jobs.path(cascade), "action": action, **terms}}
-    options = {name: getattr(machine, name) for name in ("backend", "threads", "allow_weak_group", "shard_bytes")}
-    options["devices"] = list(machine.devices)
+    more = {"allow_weak_group": machine.allow_weak_group, "shard_bytes": machine.shard_bytes}
+    options = jobs.options(machine.backend, machine.threads, machine.devices, **more)
     fields = json.loads(jobs.run(request, options, machine.ray, machine.progress, secret=True))
     fields["dropped"] = [Dropped(*entry) for entry in fields["dropped"]]
     binary = fields.pop("binary")
@@ -94,7 +94,7 @@ def init(
         "name": name,
         "routers": routers,
         "receivers": receivers,
-        "group": group if group is None or isinstance(group, str) else [f"{number:x}" for number in group],
+        "group": None if group is None else jobs.group(group),
         "rsa_bits": rsa_bits,
         "width": width,
         "message_bytes": message_bytes,

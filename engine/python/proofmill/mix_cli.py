@@ -1,7 +1,6 @@
 """`proofmill mix`."""
 
 import argparse
-import json
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, fields, replace
@@ -9,8 +8,8 @@ from functools import partial
 from typing import Any, get_args
 
 from proofmill import mix
-from proofmill.arguments import command, json_flag, kind_option, number, ray_flag
-from proofmill.terminal import print_lines, printable, progress_bar
+from proofmill.arguments import command, json_flag, kind_option, number, ray_flag, weak_group_flag
+from proofmill.terminal import json_lines, print_lines, progress_bar, warning_lines
 
 LISTED_DROPS = 20
 
@@ -31,7 +30,7 @@ def _lines(action: Callable[..., mix.Outcome], done: mix.Outcome) -> Iterator[st
     yield from (f"Dropped {dropped.item}: {dropped.reason}" for dropped in done.dropped[:LISTED_DROPS])
     if (more := done.dropped_count - LISTED_DROPS) > 0:
         yield f"... and {more:,} more."
-    yield from (f"Warning: {warning}" for warning in done.warnings)
+    yield from warning_lines(done.warnings)
     if done.waiting_for:
         yield f"Waiting for the {'steps' if done.identity else 'keys'} of {', '.join(done.waiting_for)}."
 
@@ -45,19 +44,19 @@ def _act(action: Callable[..., mix.Outcome], as_json: bool, **options: Any) -> i
     messages = [message if isinstance(message, str) else message.hex() for message in found]
     if as_json:
         listed = {"messages": None if done.messages is None else messages}
-        print(json.dumps(asdict(replace(done, messages=None)) | listed, indent=2))
+        print_lines(json_lines(asdict(replace(done, messages=None)) | listed))
     elif done.messages is None:
         print_lines(_lines(action, done))
     else:
-        sys.stdout.writelines(f"{printable(message)}\n" for message in messages)
-        sys.stderr.writelines(f"{printable(line)}\n" for line in _lines(action, done))
+        print_lines(messages)
+        print_lines(_lines(action, done), sys.stderr)
     return 0
 
 
 def _party(commands: Any, action: Callable[..., mix.Outcome], about: str) -> argparse.ArgumentParser:
     sub = command(commands, action.__name__, partial(_act, action), about, computes=action is not mix.init)
     sub.add_argument("cascade", metavar="CASCADE", help="the cascade's folder")
-    sub.add_argument("--allow-weak-group", action="store_true", help="admit a group that is too small")
+    weak_group_flag(sub)
     json_flag(sub)
     if action not in (mix.init, mix.keys):
         sub.add_argument("--identity", metavar="HEX", help="refuse a cascade with another set-up or other keys")

@@ -1,29 +1,34 @@
-"""Text files that appear whole or not at all."""
+"""Files that appear whole or not at all."""
 
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from proofmill.errors import UsageError
 from proofmill.jobs import StrPath
+
+DRAFTS = ".proofmill-*.partial"
+"""The names of files that are being written. A process that is killed leaves its draft behind."""
 
 
 def require_writable(out: StrPath) -> None:
     """For before the long work whose result goes there."""
     path = Path(out)
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not path.is_file()):
-        raise UsageError(f"cannot write {path}")
+    if not os.access(path.parent, os.W_OK):
+        raise UsageError(f"cannot write {path}: its folder is missing or read-only")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"cannot write {path}: it exists, and is not a regular file")
 
 
 @contextmanager
-def replacing(out: StrPath) -> Iterator[TextIO]:
+def replacing(out: StrPath) -> Iterator[BinaryIO]:
     require_writable(out)
-    draft = Path(out).with_name(f".proofmill-{secrets.token_hex(8)}.partial")
+    draft = Path(out).with_name(DRAFTS.replace("*", secrets.token_hex(8)))
     try:
-        with draft.open("x", encoding="utf-8") as file:
+        with draft.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

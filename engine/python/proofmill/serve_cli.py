@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from proofmill import jobs
-from proofmill.arguments import command, ray_flag
-from proofmill.terminal import print_lines, printable
+from proofmill.arguments import command, ray_flag, weak_group_flag
+from proofmill.terminal import print_lines, warning_lines
 
 
 def _serve(folder: str, init: bool, listen: str | None, ray: bool | str, **options: Any) -> int:
@@ -36,17 +36,16 @@ def _serve(folder: str, init: bool, listen: str | None, ray: bool | str, **optio
             signal.signal(number, wind_up)
         order = {"serve": where | {"control": jobs.path(control)}}
         result = json.loads(jobs.run({"service": order}, options, ray, announce, secret=True))
-    for warning in result["warnings"]:
-        print(f"proofmill: {printable(warning)}", file=sys.stderr)
+    print_lines(warning_lines(result["warnings"]), sys.stderr)
     return 0
 
 
 def add_command(commands: Any) -> None:
     serve = command(commands, "serve", _serve, "answer record batches over Arrow Flight, until SIGTERM")
     about = "with service.json, the token and the desks' state (default: %(default)s)"
-    serve.add_argument("folder", nargs="?", default="proofmill-service", metavar="FOLDER", help=about)
+    serve.add_argument("folder", nargs="?", default="proofmill-service", metavar="DIR", help=about)
     serve.add_argument("--init", action="store_true", help="write keys and a configuration there, and stop")
     about = "in place of the configuration's; port 0 takes a free one, and any address but loopback needs TLS"
     serve.add_argument("--listen", metavar="IP:PORT", help=about)
-    serve.add_argument("--allow-weak-group", action="store_true", help="let a desk use a small group")
+    weak_group_flag(serve)
     ray_flag(serve)

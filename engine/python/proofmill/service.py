@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -19,7 +19,6 @@ from proofmill.equations import Equation, Relation
 from proofmill.errors import InputError, ProofmillError, UsageError
 from proofmill.jobs import StrPath
 
-_T = TypeVar("_T")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 1.0
 
 
@@ -63,7 +62,7 @@ class Client:
         self._patience, self._timeout = patience, timeout
         self._schemas: dict[tuple[str, str], pa.Schema] = {}
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -124,7 +123,7 @@ class Client:
         definition = {"name": name, "columns": list(relation.columns), "relation": json.loads(relation.to_json())}
         self.act(f"{desk}/define", definition)
 
-    def _call(self, attempt: Callable[[flight.FlightCallOptions], _T], request_id: str | None) -> _T:
+    def _call[T](self, attempt: Callable[[flight.FlightCallOptions], T], request_id: str | None) -> T:
         request_id = request_id or secrets.token_hex(16)
         headers = [(b"authorization", self._authorization), (b"proofmill-request-id", request_id.encode())]
         deadline, pause = None, _FIRST_PAUSE

@@ -1,10 +1,14 @@
 """Writing to a terminal: text that stays text, and a progress bar."""
 
+import json
+import os
 import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TextIO
 
 from proofmill.jobs import Progress
 
@@ -18,9 +22,23 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def print_lines(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(printable(line), flush=True)
+def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    try:
+        stream.writelines(f"{printable(line)}\n" for line in lines)
+        stream.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as with `| head`. The exit status still tells how the command went.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def json_lines(value: object) -> list[str]:
+    """What `--json` prints. A dataclass becomes an object."""
+    return json.dumps(value, indent=2, default=asdict).splitlines()
+
+
+def warning_lines(warnings: Iterable[str]) -> list[str]:
+    return [f"Warning: {warning}" for warning in warnings]
 
 
 def duration(seconds: float) -> str:

@@ -57,15 +57,8 @@ def lookup(
     """
     if isinstance(trackers, str) or not trackers:
         raise UsageError("give a list of at least one tracker")
-    options = {
-        "backend": backend,
-        "threads": threads,
-        "devices": list(devices),
-        "allow_weak_group": allow_weak_group,
-        "expect_digest": expect_digest,
-        "checkpoint": checkpoint,
-        "trackers": list(trackers),
-    }
+    checks = {"allow_weak_group": allow_weak_group, "expect_digest": expect_digest}
+    options = jobs.options(backend, threads, devices, checkpoint=checkpoint, trackers=list(trackers), **checks)
     fields = json.loads(jobs.run({"verify": {"path": jobs.path(path)}}, options, ray, progress))
     found, report = fields.pop("found"), Report.from_fields(fields)
     return Lookup([_track(tracker, rows, report) for tracker, rows in zip(trackers, found, strict=True)], report)

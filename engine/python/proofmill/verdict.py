@@ -12,9 +12,9 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from math import inf
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self
 
-from proofmill import _native
+from proofmill import _native, jobs
 from proofmill.errors import ProofmillError, UsageError
 from proofmill.jobs import Backend, StrPath
 
@@ -39,7 +39,6 @@ __all__ = [
 
 Construction = Literal["hashing", "elgamal", "pairing"]
 Messages = Iterable[bytes]
-P = TypeVar("P", bound="_Party")
 
 
 class Fault(NamedTuple):
@@ -97,7 +96,7 @@ class Policy:
         return {"version": 1} | asdict(self) | {"group": group, "nonce": self.nonce.hex()}
 
     @classmethod
-    def from_dict(cls, policy: dict[str, Any]) -> "Policy":
+    def from_dict(cls, policy: dict[str, Any]) -> Self:
         stated: dict[str, Any] = policy | {"nonce": builtins.bytes.fromhex(policy["nonce"])}
         if stated.pop("version") != 1:
             raise UsageError("this Proofmill reads policies of version 1")
@@ -147,8 +146,7 @@ class Host:
     def __init__(
         self, *, backend: Backend = "auto", threads: int | None = None, devices: Sequence[int] = (), exact: bool = False
     ) -> None:
-        options = {"backend": backend, "threads": threads, "devices": list(devices), "exact": exact}
-        self._native = _native.VerdictHost(json.dumps(options))
+        self._native = _native.VerdictHost(jobs.machine(backend, threads, devices, exact=exact))
 
 
 @functools.cache
@@ -173,7 +171,7 @@ class Roster:
         return {"policy": self.policy.to_dict(), "servers": servers, "clients": clients}
 
     @classmethod
-    def from_dict(cls, roster: dict[str, Any], *, host: Host | None = None) -> "Roster":
+    def from_dict(cls, roster: dict[str, Any], *, host: Host | None = None) -> Self:
         servers, clients = (map(bytes.fromhex, roster[role]) for role in ("servers", "clients"))
         return cls(Policy.from_dict(roster["policy"]), servers, clients, host=host)
 
@@ -205,7 +203,7 @@ class Setup:
 class _Party:
     _native: Any
 
-    def __enter__(self: P) -> P:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -335,7 +333,7 @@ class Record(NamedTuple):
 
 
 def record(out: StrPath, roster: Roster, messages: Messages) -> None:
-    """Write a session's messages, in the order in which they were sent, as a new folder or archive."""
+    """Write a session's messages, in the order in which they were sent, as a new folder, archive or table."""
     _native.verdict_record(out, json.dumps(roster.to_dict()), list(messages))
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from proofmill import jobs
-from proofmill.arguments import command, number, ray_flag
+from proofmill.arguments import command, json_flag, number, ray_flag, weak_group_flag
 from proofmill.jobs import Backend, StrPath, Watcher
-from proofmill.terminal import print_lines, progress_bar
+from proofmill.terminal import json_lines, print_lines, progress_bar, warning_lines
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,15 @@ def shuffle(
     """
     paths = {"info": info, "key": key, "ciphertexts": ciphertexts, "out": out}
     order = {name: jobs.path(path) for name, path in paths.items()} | {"auxsid": auxsid, "width": width}
-    options = {"backend": backend, "threads": threads, "devices": list(devices), "allow_weak_group": allow_weak_group}
+    options = jobs.options(backend, threads, devices, allow_weak_group=allow_weak_group)
     return Shuffled(**json.loads(jobs.run({"verificatum": order}, options, ray, progress, secret=True)))
 
 
-def _shuffle(**options: Any) -> int:
+def _shuffle(as_json: bool, **options: Any) -> int:
     with progress_bar() as progress:
         done = shuffle(progress=progress, **options)
-    print_lines([f"{done.ciphertexts:,} ciphertexts shuffled, and the proof checked.", *done.warnings])
+    line = f"{done.ciphertexts:,} ciphertexts shuffled, and the proof checked."
+    print_lines(json_lines(done) if as_json else [line, *warning_lines(done.warnings)])
     return 0
 
 
@@ -62,5 +63,6 @@ def add_command(commands: Any) -> None:
     sub.add_argument("out", metavar="OUT", help="a new folder or archive, which gets protInfo.xml and nizkp/")
     sub.add_argument("--auxsid", default="default", metavar="NAME", help="this run's label (default: default)")
     number(sub, "--width", None, "plaintexts in a ciphertext (default: as in INFO)")
-    sub.add_argument("--allow-weak-group", action="store_true", help="admit a small group or short challenges")
+    weak_group_flag(sub)
+    json_flag(sub)
     ray_flag(sub)
