@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use proofmill_formats::sink::DraftFile;
+use serde::Serialize;
 
 use super::verdicts::Verdicts;
 use super::{Check, CheckId, CheckResult, Count, Failure, Findings, Overflow, Question, Report, Status, Verdict};
@@ -191,13 +192,25 @@ impl Audit {
     }
 }
 
+/// JSON in printable ASCII. A terminal obeys some characters that JSON leaves as they are, such as U+009B.
+struct Ascii;
+
+impl serde_json::ser::Formatter for Ascii {
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        text.encode_utf16().try_for_each(|unit| match unit {
+            0x20..0x7f => out.write_all(&[unit as u8]),
+            _ => write!(out, "\\u{unit:04x}"),
+        })
+    }
+}
+
 /// Writes one JSON object a line, to `path` or else to a new file in the temporary folder.
 fn write_overflow(failures: impl Iterator<Item = Failure>, path: Option<&Path>) -> Result<Overflow> {
     let unique = || std::env::temp_dir().join(format!("proofmill-failures-{:016x}.jsonl", rand::random::<u64>()));
     let path = path.map_or_else(unique, Path::to_owned);
     let mut draft = BufWriter::new(DraftFile::replacing(&path)?);
-    let write = |count, failure| -> io::Result<u64> {
-        serde_json::to_writer(&mut draft, &failure)?;
+    let write = |count, failure: Failure| -> io::Result<u64> {
+        failure.serialize(&mut serde_json::Serializer::with_formatter(&mut draft, Ascii))?;
         draft.write_all(b"\n").map(|()| count + 1)
     };
     let failed = |error| proofmill_formats::Error::io(path.display(), error);
