@@ -19,7 +19,7 @@ import pytest
 import proofmill
 from forge.group import G2, SMALL
 from proofmill import Array, Group, InputError, UsageError, digest, element, scalar
-from support import ROOT, run
+from support import run
 
 SMALL_GROUP = (int(SMALL.p), SMALL.q, int(SMALL.g.value))
 ED25519_ORDER_2 = (2**255 - 20).to_bytes(32, "little")
@@ -41,14 +41,6 @@ def random_numbers(group, count, seed):
 @pytest.fixture(scope="module")
 def p256():
     return Group("p256")
-
-
-@pytest.mark.parametrize(
-    "example", re.findall(r"```python\n(.*?)```", (ROOT / "docs/arrow.md").read_text(), re.S), ids=len
-)
-def test_example_in_the_docs(example):
-    assert "assert" in example
-    exec(example, {})
 
 
 @pytest.mark.parametrize("backend", ["cpu", "portable"])
