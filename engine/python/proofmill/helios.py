@@ -138,7 +138,7 @@ def _opener(url: str) -> "OpenerDirector":
 
 def _write(path: Path, content: bytes) -> None:
     with replacing(path) as file:
-        file.write(content)
+        file.buffer.write(content)
 
 
 def _resume(folder: Path, url: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TextIO
 
 from proofmill.errors import UsageError
 from proofmill.jobs import StrPath
@@ -24,11 +24,11 @@ def require_writable(out: StrPath) -> None:
 
 
 @contextmanager
-def replacing(out: StrPath) -> Iterator[BinaryIO]:
+def replacing(out: StrPath) -> Iterator[TextIO]:
     require_writable(out)
     draft = Path(out).with_name(DRAFTS.replace("*", secrets.token_hex(8)))
     try:
-        with draft.open("xb") as file:
+        with draft.open("x", encoding="utf-8") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

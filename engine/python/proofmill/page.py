@@ -33,7 +33,7 @@ def write_html(report: Report, out: StrPath, command: str | None = None) -> None
         if report.more_failures:
             lines = stack.enter_context(open(report.more_failures.path, encoding="utf-8"))
             failures = chain(failures, (Failure(**json.loads(line)) for line in lines))
-        page.writelines(f"{part}\n".encode() for part in _page(report, failures, command))
+        page.writelines(f"{part}\n" for part in _page(report, failures, command))
 
 
 def _text(value: object) -> str:
