@@ -88,7 +88,7 @@ pub fn bundles(
             && let Some((name, member)) = next()?
         {
             let file = member.as_ref().map(Member::read).transpose()?;
-            bytes = postcard::to_extend(&(number, name, file.as_deref().map(Bytes::new)), bytes)
+            postcard::to_extend(&(number, name, file.as_deref().map(Bytes::new)), &mut bytes)
                 .expect("a vector has room");
             number += 1;
         }
