@@ -79,7 +79,7 @@ def test_the_file_of_further_failures_is_ascii(tmp_path):
     [folder] = record.glob("encrypted_ballots/*")
     with zipfile.ZipFile(tmp_path / "record.zip", "w") as archive:
         for file in record.rglob("*.json"):
-            archive.write(file, file.relative_to(record))
+            archive.writestr(str(file.relative_to(record)), file.read_text().replace('"ballot-2"', '"sorts-last"'))
         for number in range(10_000):
             archive.writestr(f"{folder.relative_to(record)}/eballot-{number}.json", "{}")
     proofmill.verify(tmp_path / "record.zip", failures=tmp_path / "more.jsonl")
