@@ -119,6 +119,6 @@ def test_another_program_may_write_the_files(epoch, tmp_path):
 
 
 def test_bench_checks_its_figures():
-    results = json.loads(run("bench", "anonpass", "--count", 9, "--json").stdout)
+    results = json.loads(run("bench", "anonpass", "--count", 9, "--runs", 1, "--json").stdout)
     assert results["right"]
-    assert results["cases"]["anonpass"][0]["times_blst"] == 1
+    assert results["cases"]["anonpass"][0]["times_the_peer"] == pytest.approx(1)

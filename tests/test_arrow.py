@@ -302,5 +302,5 @@ def test_on_the_stand_in_driver(standin):
 
 
 def test_bench_checks_every_curve():
-    rows = json.loads(run("bench", "curves", "--count", 16, "--json").stdout)["cases"]["curves"]
+    rows = json.loads(run("bench", "curves", "--count", 16, "--runs", 1, "--json").stdout)["cases"]["curves"]
     assert (len(rows), all(row["right"] for row in rows)) == (25, True)

@@ -150,9 +150,10 @@ def test_files_of_version_1_still_open(tmp_path):
 
 def test_the_bench_case_sets_the_paper_beside_ours(tmp_path):
     results = json.loads(
-        run("bench", "everlasting", "--count", 1, "--threads", 1, "--json", "--plots", tmp_path).stdout
+        run("bench", "everlasting", "--count", 1, "--runs", 1, "--threads", 1, "--json", "--plots", tmp_path).stdout
     )
-    rows = results["cases"]["everlasting"]
+    assert results["right"]
+    rows = [row for row in results["cases"]["everlasting"] if row["what"] == "cast"]
     assert [(row["roll"], row["paper_cast_s"]) for row in rows] == [(10, None), (100, None), (1000, 1.6)]
     assert all(row["right"] and row["cast_s"] > 0 for row in rows)
     assert "<svg" in (tmp_path / "everlasting.svg").read_text()

@@ -89,13 +89,6 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"ray", "pyarrow", "gmpy2", "proofmill_bench", "proofmill_cluster"}
 
 
-def test_bench_reports_checked_figures_in_pows():
-    results = json.loads(run("bench", "electionguard-1.0", "electionguard-2.0", "--count", 2, "--json").stdout)
-    rows = [row for rows in results["cases"].values() for row in rows]
-    assert {(row["unit"], row["units"]) for row in rows} == {("selection", 48), ("range proof", 48)}
-    assert all(row["right"] and row["pows_each"] > 0 for row in rows)
-
-
 @pytest.fixture(scope="module")
 def wheel():
     built = sorted(ROOT.glob("dist/proofmill-*-abi3-*.whl"))
@@ -112,7 +105,7 @@ def test_wheel_runs_outside_the_checkout(wheel, tmp_path):
 
     report = proofmill.Report.from_json(installed("verify", DEMO, "--json").stdout)
     assert substance(report) == substance(proofmill.verify(DEMO))
-    assert "no pows" in installed("bench", "electionguard-1.0", "--count", "1").stdout
+    assert "no pows" in installed("bench", "electionguard-1.0", "--count", "1", "--runs", "1").stdout
     without_ray = installed("verify", DEMO, "--ray")
     assert (without_ray.returncode, without_ray.stderr.count("\n")) == (2, 1)
     assert "Ray is not installed" in without_ray.stderr
@@ -120,10 +113,14 @@ def test_wheel_runs_outside_the_checkout(wheel, tmp_path):
 
 @pytest.mark.usefixtures("wheel")
 def test_gpu_check_runs_from_the_wheel(standin, tmp_path):
-    flags = [f"PYTHON={sys.executable}", f"GPU_REPORT={tmp_path}/gpu.json", "GPU_CHECK_FLAGS=kernels --count 8"]
+    flags = [
+        f"PYTHON={sys.executable}",
+        f"GPU_REPORT={tmp_path}/gpu.json",
+        "GPU_CHECK_FLAGS=kernels --count=8 --runs=1",
+    ]
     subprocess.run(["make", "-C", ROOT, "gpu-check", *flags], env=os.environ | standin, check=True, capture_output=True)
     rows = [
         row for row in json.loads((tmp_path / "gpu.json").read_text())["cases"]["kernels"] if "gpu" in row["device"]
     ]
-    assert len({(row["kernel"], row["bits"]) for row in rows}) == 20
+    assert len({(row["what"], row["shape"]) for row in rows}) == 20
     assert all(row["right"] and row["share_of_ceiling"] > 0 for row in rows)

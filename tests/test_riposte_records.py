@@ -120,7 +120,7 @@ def test_cuda_gives_the_same_report(scheme, standin, tmp_path):
 
 
 def test_bench_checks_its_figures():
-    rows = json.loads(run("bench", "riposte", "--count", 4, "--json").stdout)["cases"]["riposte"]
+    rows = json.loads(run("bench", "riposte", "--count", 4, "--runs", 2, "--json").stdout)["cases"]["riposte"]
     assert [(row["scheme"], row["right"]) for row in rows] == [
         (s, True) for s in ("square-root", "tree", "tree", "curve")
     ]

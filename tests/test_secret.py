@@ -7,8 +7,8 @@ from support import run
 
 
 def test_bench_checks_each_secret_kernel_in_each_group():
-    rows = json.loads(run("bench", "secret", "--count", 2, "--json").stdout)["cases"]["secret"]
-    assert len({(row["group"], row["kernel"]) for row in rows}) == 24
+    rows = json.loads(run("bench", "secret", "--count", 2, "--runs", 1, "--json").stdout)["cases"]["secret"]
+    assert len({(row["shape"], row["what"]) for row in rows}) == 24
     assert all(row["right"] and row["pows_each"] > 0 for row in rows)
 
 

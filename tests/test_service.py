@@ -272,5 +272,5 @@ def test_a_client_in_rust_gets_its_verdicts(service, tmp_path):
 
 def test_the_benchmarks_are_right():
     for case, count in ("service", 300), ("service-overload", 1):
-        done = run("bench", case, "--count", count, "--threads", 1, "--json")
+        done = run("bench", case, "--count", count, "--runs", 1, "--threads", 1, "--json")
         assert json.loads(done.stdout)["right"], done

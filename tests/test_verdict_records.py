@@ -168,9 +168,9 @@ def test_a_round_through_the_service(tmp_path):
 
 
 def test_the_bench_case():
-    rows = json.loads(run("bench", "verdict", "--count", 2, "--json", "--backend", "cpu").stdout)["cases"]["verdict"]
+    rows = json.loads(run("bench", "verdict", "--count", 2, "--runs", 1, "--json").stdout)["cases"]["verdict"]
     assert [row["what"] for row in rows if not row["right"]] == []
-    assert {"hashing", "elgamal", "pairing"} < {row["what"] for row in rows}
+    assert {"hashing", "elgamal", "pairing"} < {row["shape"] for row in rows}
 
 
 def test_empty_rounds_cost_nothing(tmp_path):

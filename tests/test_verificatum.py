@@ -272,5 +272,5 @@ def test_on_the_stand_in_driver(standin, mix, tmp_path):
 
 
 def test_bench_checks_its_shuffles():
-    rows = json.loads(run("bench", "verificatum", "--count", 2, "--json").stdout)["cases"]["verificatum"]
-    assert [(row["job"], row["right"]) for row in rows if row["group"] == "p256"][-1] == ("verify", True)
+    rows = json.loads(run("bench", "verificatum", "--count", 2, "--runs", 1, "--json").stdout)["cases"]["verificatum"]
+    assert [(row["what"], row["right"]) for row in rows if row["shape"] == "p256"][-1] == ("verify", True)

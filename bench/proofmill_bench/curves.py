@@ -4,39 +4,27 @@ import json
 import operator
 import random
 import subprocess
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from proofmill import Array, Group
-from proofmill_bench.choices import Row, Setup
+from proofmill_bench.choices import Setup, Way
+from proofmill_bench.measuring import Row, beside, measure
 
+# The size at which all operations are timed.
+ROWS = 1 << 16
+# Where only the sum is.
 SIZES = {
-    "bls12-381-g1": [1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20],
-    "ed25519": [1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20],
-    "ristretto255": [1 << 16],
-    "p256": [1 << 16],
-    "p384": [1 << 16],
+    "bls12-381-g1": [1 << 10, 1 << 12, 1 << 14, 1 << 18, 1 << 20],
+    "ed25519": [1 << 10, 1 << 12, 1 << 14, 1 << 18, 1 << 20],
+    "ristretto255": [],
+    "p256": [],
+    "p384": [],
 }
 GPU_SIZES = {"bls12-381-g1": [1 << 22, 1 << 24]}
 # Larger columns repeat their rows, which keeps the check of the sum quick.
 DISTINCT_ROWS = 1 << 20
-# The size at which all operations are timed, and not only the sum.
-ROW_BY_ROW = 1 << 16
-SECONDS, MOST_RUNS = 1.0, 100
-
-_T = TypeVar("_T")
-
-
-def _best(work: Callable[[], _T]) -> tuple[_T, float]:
-    """The result and the best time of as many runs as take a second, which is how the peers are timed."""
-    times: list[float] = []
-    while sum(times) < SECONDS and len(times) < MOST_RUNS:
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
 
 
 class Sample:
@@ -65,59 +53,52 @@ def _repeated(data: bytes, width: int, rows: int) -> Array:
     return Array.from_bytes(data[: width * rows] * max(1, width * rows // len(data)), width)
 
 
-def _operations(group: Group, sample: Sample, rows: int, all_of_them: bool) -> Iterator[tuple[str, float, bool]]:
-    points, scalars = sample.points(rows), sample.column(sample.scalars, rows)
+def _operations(curve: str, way: Way, sample: Sample, rows: int, all_of_them: bool) -> Iterator[Row]:
+    def timed(what: str, work: Callable[[], Array | bytes], expected: object) -> Row:
+        def check(found: Array | bytes) -> bool:
+            return (found if isinstance(found, bytes) else found.to_list()) == expected
+
+        return measure(way, what, curve, rows, "row", work, check) | {"device": group.device}
+
+    group, points, scalars = Group(curve, **way.options), sample.points(rows), sample.column(sample.scalars, rows)
     validated = group.validate(points)
-    found, seconds = _best(partial(validated.multi_power, scalars))
-    yield "multi-power", seconds, found == sample.sum(sample.scalars, rows)
+    yield timed("multi-power", partial(validated.multi_power, scalars), sample.sum(sample.scalars, rows))
     if not all_of_them:
         return
     equal = [sample.scalars[0]] * rows
-    found, seconds = _best(partial(validated.multi_power, sample.column(equal, rows)))
-    yield "multi-power, equal scalars", seconds, found == sample.sum(equal, rows)
-    members, seconds = _best(partial(group.contains, points))
-    yield "decode", seconds, all(members.to_list())
-    powers, seconds = _best(partial(validated.power, scalars))
-    yield "power", seconds, powers.to_list() == sample.powers([*map(operator.mul, sample.logs[:rows], sample.scalars)])
-    powers, seconds = _best(partial(group.fixed_power, sample.column(sample.logs, rows)))
-    yield "fixed-base power", seconds, powers.to_list() == points.to_list()
+    work = partial(validated.multi_power, sample.column(equal, rows))
+    yield timed("multi-power, equal scalars", work, sample.sum(equal, rows))
+    yield timed("decode", partial(group.contains, points), [True] * rows)
+    powers = sample.powers([*map(operator.mul, sample.logs[:rows], sample.scalars)])
+    yield timed("power", partial(validated.power, scalars), powers)
+    yield timed("fixed-base power", partial(group.fixed_power, sample.column(sample.logs, rows)), points.to_list())
 
 
-def _peer(setup: Setup, curve: str, operation: str, rows: int, on_gpu: bool) -> tuple[str, float] | None:
+def _beside_peer(row: Row, way: Way, setup: Setup) -> Row:
+    """The peers give their best time, so the ratio is of the best times."""
+
     def ask(program: str, *arguments: object) -> Any:
         if setup.peers is None or not (setup.peers / program).exists():
             return None
         done = subprocess.run([setup.peers / program, *map(str, arguments)], stdout=subprocess.PIPE, check=False)
         return json.loads(done.stdout) if done.returncode == 0 else None
 
-    if not on_gpu and operation in ("multi-power", "decode"):
-        answer = ask("proofmill-peers", curve, operation, rows, setup.cores)
-        return answer and (answer["library"], answer["seconds"])
-    if on_gpu and (curve, operation, rows.bit_count()) == ("bls12-381-g1", "multi-power", 1) and rows >= 1 << 10:
-        answer = ask("sppark-peer", rows.bit_length() - 1)
-        return answer and (answer["peer"], answer["sums"][0]["seconds"])
-    return None
+    curve, operation, rows = row["shape"], row["what"], row["size"]
+    has_peer = not way.on_gpu and operation in ("multi-power", "decode")
+    if has_peer and (answer := ask("proofmill-peers", curve, operation, rows, way.threads)):
+        return beside(row, answer["library"], answer["seconds"] / rows, min(row["times"]))
+    has_peer = way.on_gpu and (curve, operation, rows.bit_count()) == ("bls12-381-g1", "multi-power", 1)
+    if has_peer and rows >= 1 << 10 and (answer := ask("sppark-peer", rows.bit_length() - 1)):
+        return beside(row, answer["peer"], answer["sums"][0]["seconds"] / rows, min(row["times"]))
+    return row
 
 
 def run(setup: Setup) -> Iterator[Row]:
-    for curve, usual in SIZES.items():
-        sizes = [setup.count] if setup.count else usual
-        cpu = Group(curve, **setup.cpu)
-        sample = Sample(cpu, setup.count or min(sizes[-1], DISTINCT_ROWS))
-        plan = [(cpu, sizes)]
-        if setup.has_gpu:
-            plan.append((Group(curve, **setup.best), sizes + ([] if setup.count else GPU_SIZES.get(curve, []))))
-        for group, rows in ((group, rows) for group, sizes in plan for rows in sizes):
-            for operation, seconds, right in _operations(group, sample, rows, rows in (setup.count, ROW_BY_ROW)):
-                peer = _peer(setup, curve, operation, rows, on_gpu=group is not cpu)
-                yield {
-                    "curve": curve,
-                    "operation": operation,
-                    "device": group.device,
-                    "rows": rows,
-                    "us_each": 1e6 * seconds / rows,
-                    "peer": peer and peer[0],
-                    "peer_us_each": peer and 1e6 * peer[1] / rows,
-                    "times_the_peer": peer and peer[1] / seconds,
-                    "right": right,
-                }
+    full = setup.sizes(ROWS, grows=False)
+    for curve, more in SIZES.items():
+        sizes = sorted(full + ([] if setup.counts else more))
+        sample = Sample(Group(curve, backend="cpu"), sizes[-1] if setup.counts else min(sizes[-1], DISTINCT_ROWS))
+        for way in setup.ways:
+            for rows in sizes + (GPU_SIZES.get(curve, []) if way.on_gpu and not setup.counts else []):
+                for row in _operations(curve, way, sample, rows, rows in full):
+                    yield _beside_peer(row, way, setup)

@@ -3,15 +3,17 @@
 import json
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from proofmill import dpf
 from proofmill_bench import openssl
-from proofmill_bench.choices import Row, Setup
+from proofmill_bench.choices import Setup, Way
+from proofmill_bench.measuring import Lap, Row, beside, repeat, scratch, way_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,14 +30,7 @@ PAPER = {1 << 6: 751.5, 1 << 16: 32.8, 1 << 20: 2.86}
 # Larger tables are only audited: publishing them would take longer than the writes.
 READ_BACK_CELLS = 1 << 13
 
-_T = TypeVar("_T")
 _p256 = cache(openssl.seconds)
-
-
-def _timed(work: Callable[[], _T], on_gpu: bool = False) -> tuple[_T, float]:
-    clock = time.perf_counter if on_gpu else time.process_time
-    start = clock()
-    return work(), clock() - start
 
 
 @cache
@@ -58,72 +53,84 @@ def _peer(setup: Setup, epoch: dpf.Epoch, writes: int) -> tuple[str, float | Non
     return "OpenSSL AES-128-CTR", rate and epoch.table_bytes / rate
 
 
-def _measure(setup: Setup, scheme: dpf.Scheme, cells: int, options: dict[str, Any], folder: Path) -> Iterator[Row]:
+def _reads_back(epoch: dpf.Epoch, servers: Sequence[dpf.Server], posts: dict[int, bytes], folder: Path) -> bool:
+    tables = [folder / f"{number}.table" for number in range(epoch.servers)]
+    for server, table in zip(servers, tables, strict=True):
+        server.publish(table, [each.status().receipt for each in servers])
+    return epoch.read(tables, backend="cpu").messages == posts
+
+
+def _measure(setup: Setup, scheme: dpf.Scheme, cells: int, way: Way, folder: Path, stack: ExitStack) -> Iterator[Row]:
+    def server(number: int, options: dict[str, Any]) -> dpf.Server:
+        epoch.create_server(home := Path(tempfile.mkdtemp(dir=folder), "server"), number, folder / "secret")
+        return stack.enter_context(dpf.Server(home, **options))
+
     epoch = dpf.Epoch.create(folder / "epoch.json", folder / "secret", scheme=scheme, cells=cells, min_writes=1)
-    on_gpu, (work, fewest, most) = options["backend"] == "cuda", BATCHES[scheme]
-    count = min(max(work // cells, fewest) * (4 if on_gpu else 1), most, epoch.batch_limit, setup.count or most)
-    names = [f"client {number}" for number in range(count)]
+    work, fewest, most = BATCHES[scheme]
+    count = min(max(work // cells, fewest) * (4 if setup.best.on_gpu else 1), most, epoch.batch_limit)
+    count = min(count, cells) if setup.counts else count
+    names, shape = [f"client {number}" for number in range(count)], f"{scheme}, {cells:,} cells"
     places = [1 + number % (cells - 1) for number in range(count)]
-    writes = dpf.Client(epoch, **setup.best).write(names, names, places)
-    for number in range(epoch.servers):
-        epoch.create_server(folder / str(number), number, folder / "secret")
-    first, *others = (dpf.Server(folder / str(n), **(setup.best if n else options)) for n in range(epoch.servers))
+    writes = dpf.Client(epoch, **setup.maker).write(names, names, places)
+    others = [server(number, setup.maker) for number in range(1, epoch.servers)]
+    more = [other.apply(batch) for other, batch in zip(others, writes.servers[1:], strict=True)]
+    first: dpf.Server | None = None
+    verdicts: object = None
 
-    # The first run builds tables and touches the memory. Undoing it is an expansion without the check.
-    first.apply(writes.servers[0])
-    _, undoing = _timed(first.abort, on_gpu)
-    evidence, applying = _timed(lambda: first.apply(writes.servers[0]), on_gpu)
-    more = [server.apply(batch) for server, batch in zip(others, writes.servers[1:], strict=True)]
-    verdicts, judging = _timed(lambda: epoch.judge([evidence, *more], writes.notes, threads=options["threads"]), on_gpu)
-    committed, committing = _timed(lambda: first.commit(verdicts, save=False), on_gpu)
-    right, kernel = committed.accepted == count, first.status().kernel or options["backend"]
-    if cells <= READ_BACK_CELLS:
-        tables = [folder / f"{number}.table" for number in range(epoch.servers)]
-        for server in others:
-            server.commit(verdicts)
-        for server, table in zip([first, *others], tables, strict=True):
-            server.publish(table, [each.status().receipt for each in (first, *others)])
-        alone = {cell: name.encode() for cell, name in zip(places, names, strict=True) if cell + cells - 1 > count}
-        right &= epoch.read(tables, **setup.cpu).messages == {cell: alone[cell] for cell in alone if cell <= count}
-    for server in first, *others:
-        server.close()
+    def trial() -> Iterator[Lap]:
+        nonlocal first, verdicts
+        if first:
+            first.close()
+        first = server(0, way.options)
+        # The first pass builds tables and touches the memory. Undoing it is an expansion without the check.
+        first.apply(writes.servers[0])
+        with Lap("expansion", shape, count, "write") as undoing:
+            first.abort()
+        with Lap("write and audit", shape, count, "write") as whole:
+            evidence = first.apply(writes.servers[0])
+            verdicts = epoch.judge([evidence, *more], writes.notes, threads=way.threads)
+            committed = first.commit(verdicts, save=False)
+        for lap in [whole, undoing] if scheme == "tree" else [whole]:
+            lap.right, lap.facts = committed.accepted == count, {"aes": first.status().kernel}
+            yield lap
 
-    peer, peer_seconds = _peer(setup, epoch, count)
-    parts = {"write and audit": applying + judging + committing} | ({"expansion": undoing} if scheme == "tree" else {})
-    for part, seconds in parts.items():
-        yield {
+    rows, right = repeat(way, trial, warms_itself=True), True
+    if first and cells <= READ_BACK_CELLS:
+        for other in others:
+            other.commit(verdicts)
+        # These cells have one writer each.
+        posts = {cell: name.encode() for cell, name in zip(places, names, strict=True) if cell + cells - 1 > count}
+        right = _reads_back(epoch, [first, *others], posts, folder)
+    peer = _peer(setup, epoch, count)
+    for row in rows:
+        rate, paper = row["per_second"], PAPER.get(cells) if scheme == "square-root" else None
+        yield beside(row, *peer, row["seconds"] if way.on_gpu else None) | {
             "scheme": scheme,
-            "part": part,
-            "kernel": kernel,
             "cells": cells,
-            "writes": count,
-            "per_second": count / seconds,
-            "table_gb_per_second": None if scheme == "curve" else count * epoch.table_bytes / seconds / 1e9,
-            "peer": peer_seconds and peer,
-            "times_the_peer": peer_seconds and peer_seconds * count / seconds,
-            "times_the_paper": count / seconds / PAPER[cells] if scheme == "square-root" and cells in PAPER else None,
-            "right": right,
+            "table_gb_per_second": None if scheme == "curve" else rate * epoch.table_bytes / 1e9,
+            "times_the_paper": paper and rate / paper,
+            "right": row["right"] and right,
         }
 
 
 def run(setup: Setup) -> Iterator[Row]:
-    """The processor's figures are for the CPU time of one thread. `--count` gives the cells, and bounds the writes."""
+    """A count gives the cells, and bounds the writes."""
     for scheme, sizes in SIZES.items():
-        for cells in [max(setup.count, 4)] if setup.count else sizes:
-            for options in [setup.cpu | {"threads": 1}, *([setup.best] if setup.has_gpu else [])]:
-                with tempfile.TemporaryDirectory(prefix="proofmill-bench-") as folder:
-                    yield from _measure(setup, scheme, cells, options, Path(folder))
+        for cells in sorted({max(count, 4) for count in setup.counts}) or sizes:
+            for way in setup.per_core_ways:
+                with scratch() as folder, ExitStack() as stack:
+                    yield from _measure(setup, scheme, cells, way, folder, stack)
 
 
 def plot(rows: Sequence[Row], figure: "Figure") -> None:
     axes = figure.subplots()
-    rows = [row for row in rows if row["part"] == "write and audit"]
-    for scheme, kernel in dict.fromkeys((row["scheme"], row["kernel"]) for row in rows):
-        line = [row for row in rows if (row["scheme"], row["kernel"]) == (scheme, kernel)]
-        axes.loglog(
-            [row["cells"] for row in line], [row["per_second"] for row in line], "o-", label=f"{scheme}, {kernel}"
-        )
+    lines: dict[str, dict[int, float]] = defaultdict(dict)
+    for row in rows:
+        if row["what"] == "write and audit":
+            lines[f"{row['scheme']}, {way_of(row)}"][row["cells"]] = row["per_second"]
+    for label, points in lines.items():
+        axes.loglog(list(points), list(points.values()), "o-", label=label)
     axes.loglog(list(PAPER), list(PAPER.values()), "kx--", label="the paper, on four cores")
-    axes.set(xlabel="cells in the table", ylabel="writes a second, on one core or on the GPUs")
+    axes.set(xlabel="cells in the table", ylabel="writes a second")
     axes.set_xscale("log", base=2)
     axes.legend()

@@ -2,23 +2,32 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 from proofmill import jobs
 from proofmill_bench import openssl
-from proofmill_bench.choices import Row, Setup
+from proofmill_bench.choices import Setup, Way
+from proofmill_bench.measuring import Lap, Row, beside, repeat, row
 from proofmill_bench.yardstick import pow_seconds
 
-ROWS = {"p256": 1 << 16, "ristretto255": 1 << 15, "rfc3526-2048": 2048, "rfc3526-3072": 1024}
+ROWS = {"p256": 1 << 15, "ristretto255": 1 << 14, "rfc3526-2048": 1024, "rfc3526-3072": 512}
 # Each kernel is searched for a leak for so many calls or seconds, unless a count is given.
 CALLS, SECONDS = 100_000, 1.5
 # dudect's threshold.
 LEAK = 10.0
 
 
-def _figures(order: dict[str, Any], options: dict[str, Any], ray: bool | str = False) -> list[Row]:
-    result = jobs.run({"time-secrets": order}, {"devices": []} | options, ray, secret=True)
-    return list(json.loads(result)["figures"])
+def _figures(order: dict[str, Any], way: Way) -> list[dict[str, Any]]:
+    return list(json.loads(jobs.run({"time-secrets": order}, way.options, way.ray, secret=True))["figures"])
+
+
+def _laps(group: str, count: int, way: Way) -> Iterator[Lap]:
+    """Secrets do not leave the engine, so it holds the watch. It runs each kernel twice, and times the second."""
+    for figure in _figures({"group": group, "count": count}, way):
+        yield Lap(figure["kernel"], group, figure["rows"], "row", **figure["lap"], right=figure["right"])
 
 
 def _peer(group: str) -> tuple[str, dict[str, float]]:
@@ -30,33 +39,22 @@ def _peer(group: str) -> tuple[str, dict[str, float]]:
 
 
 def run(setup: Setup) -> Iterator[Row]:
-    on_this_processor = not setup.has_gpu and not setup.ray
-    for group, rows in ROWS.items():
-        figures = _figures({"group": group, "count": setup.size(rows)}, setup.best, setup.ray)
-        (peer, theirs), pow_ = _peer(group), pow_seconds()
-        for figure in figures:
-            kernel, (wall, cpu) = figure["kernel"], figure["seconds"]
-            ours = cpu / figure["rows"] if on_this_processor else None
-            plain = theirs.get("term" if kernel.endswith("shared bases") else kernel)
-            with_table = theirs.get(f"{kernel} with a table")
-            yield {
-                "group": group,
-                "kernel": kernel,
-                "rows": figure["rows"],
-                "rows_per_second": figure["rows"] / wall,
-                "cpu_us_each": ours and 1e6 * ours,
-                "pows_each": ours and pow_ and ours / pow_,
-                "peer": peer if ours and plain else None,
-                "times_peer": ours and plain and plain / ours,
-                "times_peer_with_table": ours and with_table and with_table / ours,
-                "right": figure["right"],
-            }
+    for group, usual in ROWS.items():
+        peer, theirs = _peer(group) if setup.cpu_ways else ("", {})
+        for count, way in product(setup.sizes(usual), setup.job_ways):
+            for ours in repeat(way, partial(_laps, group, count, way), warms_itself=True):
+                kernel, times = ours["what"], {} if way.on_gpu else theirs
+                tabled = beside(ours, peer, times.get(f"{kernel} with a table")).get("times_the_peer")
+                plain = times.get("term" if kernel.endswith("shared bases") else kernel)
+                yield beside(ours, peer, plain) | {"times_the_peer_with_a_table": tabled}
 
 
 def timing(setup: Setup) -> Iterator[Row]:
     """A secret kernel is right if no dependence is found, and the public one if it is."""
-    for group in ("p256", "ristretto255", "rfc3526-2048"):
-        order = {"group": group, "count": setup.count or CALLS, "leak_seconds": 1e9 if setup.count else SECONDS}
-        for figure in _figures(order, setup.best | {"threads": 1}):
-            depends, constant = figure["t"] > LEAK, figure.pop("constant_time")
-            yield {"group": group, **figure, "time": "varies" if depends else "constant", "right": depends != constant}
+    way = replace(setup.best, threads=1)
+    for group, count in product(("p256", "ristretto255", "rfc3526-2048"), setup.counts or [CALLS]):
+        for figure in _figures({"group": group, "count": count, "leak_seconds": 1e9 if setup.counts else SECONDS}, way):
+            depends = figure["t"] > LEAK
+            lap = Lap(figure["kernel"], group, figure["calls"], "call", device=figure["device"])
+            lap.right = depends != figure["constant_time"]
+            yield row(way, [lap]) | {"t": figure["t"], "time": "varies" if depends else "constant"}

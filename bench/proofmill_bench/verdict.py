@@ -1,98 +1,99 @@
 """Verdict: a round with one slot in each construction, and a full round, in which every client has a slot."""
 
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import proofmill
 from proofmill import verdict
-from proofmill_bench.choices import Row, Setup
-from proofmill_bench.yardstick import pow_seconds
+from proofmill_bench import records
+from proofmill_bench.choices import Setup, Way
+from proofmill_bench.measuring import Lap, Row, repeat, scratch
 
 CLIENTS = 1000
 # The pairing construction's proofs take a hundred times as long to make.
 PAIRING_CLIENTS = 64
 # The clients and the slots of a full round, without a GPU.
 SIDE = 200
-# The first has the jammers, and warms the kernels. The best of the others counts.
-ROUNDS = 5
 ALONE = 50
 
 
-def _measure(what: str, options: dict[str, Any], proofs: int, *tries: Callable[[], bool]) -> Row:
-    def timed(work: Callable[[], bool]) -> tuple[float, float, bool]:
-        wall, cpu = time.perf_counter(), time.process_time()
-        right = work()
-        return time.perf_counter() - wall, time.process_time() - cpu, right
-
-    walls, cpus, rights = zip(*map(timed, tries), strict=True)
-    on = "Ray" if "ray" in options else "GPU" if options["backend"] == "cuda" else "CPU"
-    yardstick = on == "CPU" and pow_seconds()
-    return {
-        "what": what,
-        "on": on,
-        "proofs": proofs,
-        "seconds": min(walls),
-        "cpu_us_each": 1e6 * min(cpus) / proofs if on != "Ray" else None,
-        "pows_each": min(cpus) / proofs / yardstick if yardstick else None,
-        "right": all(rights),
-    }
+def _names(rulings: Sequence[verdict.Ruling], count: int, jammers: Sequence[str] = ()) -> bool:
+    return len(rulings) == count and [f"client-{ruling.client}" for ruling in rulings if ruling.reason] == [*jammers]
 
 
-def _load(record: Path, options: dict[str, Any]) -> tuple[verdict.Setup, verdict.Record]:
-    loaded = verdict.load(record, host=verdict.Host(**options))
-    return verdict.Setup(loaded.roster, loaded.setup), loaded
+def _proofs(
+    way: Way,
+    record: Path,
+    what: str,
+    shape: str,
+    rows: slice,
+    *,
+    slots: int = 1,
+    jammers: Sequence[str] = (),
+    exact: bool = False,
+) -> Row:
+    loaded = verdict.load(record, host=verdict.Host(exact=exact, **way.options))
+    submissions = loaded.submissions[rows]
+
+    def trial() -> Iterator[Lap]:
+        # A session keeps a round's generators, and deriving them is to count.
+        session = verdict.Setup(loaded.roster, loaded.setup)
+        with Lap(what, shape, slots * len(submissions), "proof") as lap:
+            rulings = session.verify(submissions)
+        lap.right = _names(rulings, len(submissions), jammers)
+        yield lap
+
+    return repeat(way, trial)[0]
 
 
-def _names(judge: Callable[[Sequence[bytes]], list[verdict.Ruling]], rows: Sequence[bytes], *jammers: str) -> bool:
-    return tuple(f"client-{ruling.client}" for ruling in judge(rows) if ruling.reason) == jammers
+def _storing(state: Path, policy: verdict.Policy, host: verdict.Host, rows: Sequence[bytes]) -> Iterator[Lap]:
+    with scratch() as folder, verdict.Server(policy, 0, state=shutil.copy(state, folder), host=host) as server:
+        with Lap("one slot", "hashing, on a server that stores them", len(rows), "proof") as lap:
+            rulings = server.accept(rows)
+        lap.right = _names(rulings, len(rows))
+        yield lap
 
 
-def _one_slot(construction: str, count: int, folder: Path, setup: Setup) -> Iterator[Row]:
-    """A client's work does not depend on the number of servers, so there is one."""
-    record, state, total = (
-        folder / construction,
-        folder / f"{construction}.state",
-        2 if construction == "pairing" else ROUNDS,
-    )
-    shape: dict[str, Any] = {"construction": construction, "servers": 1, "rounds": total, "state": str(state)}
-    jammers = proofmill.generate("verdict", record, count=count, faults=count // 100, **shape | setup.cpu)
-    one: dict[str, Any] = setup.cpu | {"threads": 1}
-    session, loaded = _load(record, one)
-    jammed, *rounds = (loaded.submissions[start : start + count] for start in range(0, total * count, count))
-    yield _measure(construction, one, count, *(partial(_names, session.verify, rows) for rows in rounds))
-    if construction != "hashing":
-        return
-    yield _measure("the same, 1% jamming", one, count, partial(_names, session.verify, jammed, *jammers))
-    exact, some = _load(record, one | {"exact": True})[0], rounds[0][:ALONE]
-    yield _measure("the same, each equation alone", one, len(some), *[partial(_names, exact.verify, some)] * 2)
-    with verdict.Server(loaded.roster.policy, 0, state=state, host=verdict.Host(**one)) as server:
-        yield _measure("a server, with storing", one, count, *(partial(_names, server.accept, rows) for rows in rounds))
-        yield _measure("a lone submission", one, 1, *(partial(_names, server.accept, rows[:1]) for rows in rounds))
+def _one_slot(construction: str, counts: Sequence[int], setup: Setup) -> Iterator[Row]:
+    """A client's work does not depend on the number of servers, so there is one. Only the first round has jammers."""
+    for count in counts:
+        with scratch() as folder:
+            record, state = folder / "record", folder / "state"
+            shape: dict[str, Any] = {"construction": construction, "servers": 1, "rounds": 2, "state": str(state)}
+            jammers = proofmill.generate("verdict", record, count=count, faults=count // 100, **shape | setup.maker)
+            for way in setup.per_core_ways:
+                proofs = partial(_proofs, way, record, "one slot")
+                yield proofs(construction, slice(count, None))
+                if construction != "hashing":
+                    continue
+                if jammers:
+                    yield proofs("hashing, 1% jamming", slice(count), jammers=jammers)
+                loaded = verdict.load(record, host=(host := verdict.Host(**way.options)))
+                for rows in sorted({count, 1 if count == counts[0] else count}):
+                    clean = loaded.submissions[count:][:rows]
+                    yield from repeat(way, partial(_storing, state, loaded.roster.policy, host, clean))
+                if count == counts[-1]:
+                    yield proofs("hashing, each equation alone", slice(count, count + ALONE), exact=True)
 
 
-def _full_round(side: int, folder: Path, setup: Setup) -> Iterator[Row]:
-    record, proofs = folder / "full", side * side
-    make = partial(proofmill.generate, "verdict", record, count=side, slots=side, **setup.cpu)
-    yield _measure("a full round: generating", setup.cpu, proofs, lambda: not make())
-    for options in [setup.cpu] + [setup.best] * setup.has_gpu:
-        session, loaded = _load(record, options)
-        tries = [partial(_names, session.verify, loaded.submissions)] * (3 if options["backend"] == "cuda" else 1)
-        yield _measure("a full round: the clients' proofs", options, proofs, *tries)
-        del session, loaded, tries
-    for options in [setup.best] + [setup.best | {"ray": setup.ray}] * bool(setup.ray):
-        audit = partial(proofmill.verify, record, **options)
-        yield _measure("its record, with set-up and servers", options, proofs, lambda: bool(audit()))  # noqa: B023
+def _full_round(side: int, setup: Setup) -> Iterator[Row]:
+    with scratch() as folder:
+        proofmill.generate("verdict", record := folder / "record", count=side, slots=side, **setup.maker)
+        for way in setup.ways:
+            yield _proofs(way, record, "a full round", "the clients' proofs", slice(None), slots=side)
+        for way in setup.job_ways:
+            yield records.audit(way, record, "a full round", "its record, with 8 servers", side * side, "proof")
 
 
 def run(setup: Setup) -> Iterator[Row]:
-    """`count` is the number of clients, and of slots in the full round: 1,000 give a million proofs."""
-    with tempfile.TemporaryDirectory(prefix="proofmill-bench-") as name:
-        folder, count = Path(name), setup.count or CLIENTS
-        yield from _one_slot("hashing", count, folder, setup)
-        yield from _one_slot("elgamal", count, folder, setup)
-        yield from _one_slot("pairing", min(count, PAIRING_CLIENTS), folder, setup)
-        yield from _full_round(min(setup.count or (CLIENTS if setup.has_gpu else SIDE), CLIENTS), folder, setup)
+    """A count is the number of clients, and of slots in the full round: 1,000 give a million proofs."""
+    counts = setup.sizes(CLIENTS, grows=False)
+    yield from _one_slot("hashing", counts, setup)
+    yield from _one_slot("elgamal", counts, setup)
+    yield from _one_slot("pairing", sorted({min(count, PAIRING_CLIENTS) for count in counts}), setup)
+    sides = setup.sizes(CLIENTS if setup.best.on_gpu else SIDE, grows=False)
+    for side in sorted({min(side, CLIENTS) for side in sides}):
+        yield from _full_round(side, setup)

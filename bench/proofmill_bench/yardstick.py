@@ -4,8 +4,11 @@ import importlib.util
 import random
 import statistics
 import time
+from functools import cache
 
 ROUNDS, CALLS = 15, 10
+# A processor's speed drifts, so no figure is held against a pow that is older than this.
+FRESH_SECONDS = 5
 
 
 def pow_seconds(bits: int = 4096, exponent_bits: int = 256, calls: int = CALLS) -> float | None:
@@ -26,3 +29,12 @@ def pow_seconds(bits: int = 4096, exponent_bits: int = 256, calls: int = CALLS) 
         return (time.thread_time() - start) / calls
 
     return statistics.median(round_seconds() for _ in range(ROUNDS))
+
+
+def recent_pow_seconds() -> float | None:
+    return _pow_seconds_in(int(time.monotonic() / FRESH_SECONDS))
+
+
+@cache
+def _pow_seconds_in(_period: int) -> float | None:
+    return pow_seconds(calls=2)

@@ -76,4 +76,4 @@ def test_files_in_the_working_folder_are_not_imported(demo):
 
 def test_bench_measures_the_driver():
     (row,) = json.loads(run("bench", "driver", "--count", 20, "--json").stdout)["cases"]["driver"]
-    assert (row["shards"], row["right"]) == (20, True)
+    assert (row["size"], row["via"], row["right"]) == (21, "ray", True)

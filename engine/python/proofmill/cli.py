@@ -6,12 +6,11 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, get_args
 
 import proofmill
-from proofmill import audit_cli, dpf_cli, helios, mix_cli, serve_cli, summary, verificatum
-from proofmill.arguments import command, json_flag, kind_option, number, ray_flag, record_argument, threads_option
+from proofmill import audit_cli, bench_cli, dpf_cli, helios, mix_cli, serve_cli, summary, verificatum
+from proofmill.arguments import command, json_flag, kind_option, number, record_argument, threads_option
 from proofmill.terminal import json_lines, print_lines, printable, progress_bar
 
 NOTHING_JUDGED = 2
@@ -36,12 +35,6 @@ def _devices(as_json: bool) -> int:
     devices = proofmill.devices()
     print_lines(json_lines(devices) if as_json else summary.device_lines(devices))
     return 0
-
-
-def _bench(**options: Any) -> int:
-    import proofmill_bench
-
-    return proofmill_bench.main(**options)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -103,15 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     json_flag(
         command(commands, "devices", _devices, "list the CPU and the GPUs, and why any cannot be used", computes=False)
     )
-
-    bench = command(commands, "bench", _bench, "time the kernels and the audits on this machine")
-    json_flag(bench)
-    bench.add_argument("cases", nargs="*", metavar="CASE", help="such as kernels or curves; a wrong name lists them")
-    ray_flag(bench)
-    number(bench, "--count", None, "ballots, or rows for the kernels (default: a few seconds' worth)")
-    bench.add_argument("--peers", metavar="DIR", type=Path, help="time the programs there that the Makefile built")
-    bench.add_argument("--output", metavar="FILE", help="also write the JSON there")
-    bench.add_argument("--plots", metavar="DIR", type=Path, help="draw the cases that have a plot there, as SVG")
+    bench_cli.add_command(commands)
     return parser
 
 

@@ -7,6 +7,7 @@ mod columns;
 mod dpf;
 mod everlasting;
 mod kept;
+mod rig;
 mod verdict;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -134,6 +135,8 @@ mod _native {
     #[pymodule_export]
     use super::everlasting::{Booth, Collector, everlasting_prepare, everlasting_secret};
     #[pymodule_export]
+    use super::rig::Rig;
+    #[pymodule_export]
     use super::verdict::{
         VerdictClient, VerdictHost, VerdictRoster, VerdictServer, VerdictSetup, verdict_load, verdict_record,
     };
@@ -215,11 +218,6 @@ mod _native {
     #[pyfunction]
     fn devices(py: Python) -> PyResult<String> {
         run(py, None, |_| Ok(engine::job::devices()))
-    }
-
-    #[pyfunction]
-    fn time_kernels(py: Python, bits: u64, rows: usize, options: &str) -> PyResult<String> {
-        run(py, None, |monitor| benchmark::kernels(&machine(options, monitor)?, bits, rows, monitor))
     }
 
     #[pyfunction]

@@ -1,14 +1,12 @@
 //! Times the kernels as jobs call them: in shards, through a session.
 
-use std::time::Instant;
-
 use proofmill_kernels::Group;
-use proofmill_kernels::cpu::process_seconds;
 use proofmill_kernels::secret::SecretBase::{Fixed, Rows};
 use proofmill_kernels::secret::{Permutation, Randomness, Ring, SecretBytes, Secrets};
 use serde::Serialize;
 
 use crate::Result;
+use crate::benchmark::Lap;
 use crate::job::Session;
 use crate::secret_powers::{multi_powers, powers};
 
@@ -23,16 +21,14 @@ pub struct Figure {
     kernel: &'static str,
     /// Results, or the terms of multi-exponentiations.
     rows: usize,
-    /// By the clock, and of this process on the processor.
-    seconds: [f64; 2],
+    lap: Lap,
     right: bool,
 }
 
 /// The result and the time of a second run. The first builds the tables.
-fn timed<T>(mut work: impl FnMut() -> Result<T>) -> Result<(T, [f64; 2])> {
+fn timed<T>(mut work: impl FnMut() -> Result<T>) -> Result<(T, Lap)> {
     work()?;
-    let (start, spent) = (Instant::now(), process_seconds());
-    Ok((work()?, [start.elapsed().as_secs_f64(), process_seconds() - spent]))
+    Lap::of(work)
 }
 
 /// Every base is a known power of the generator, so the host can check a result with one power.
@@ -46,37 +42,32 @@ pub fn measure(session: &Session, group: &Group, rows: usize) -> Result<Vec<Figu
         elements.expose().starts_with(&power(0)) && elements.expose().ends_with(&power(logs.rows() - 1))
     };
     let mut figures = Vec::new();
-    let mut note = |kernel, rows, seconds, right| figures.push(Figure { kernel, rows, seconds, right });
+    let mut note = |kernel, rows, lap, right| figures.push(Figure { kernel, rows, lap, right });
 
-    let (x, seconds) = timed(|| powers(session, group, None, &[(Fixed(&g), &logs)]))?;
-    note("fixed-base power", rows, seconds, ends_are(&x, &logs));
+    let (x, lap) = timed(|| powers(session, group, None, &[(Fixed(&g), &logs)]))?;
+    note("fixed-base power", rows, lap, ends_are(&x, &logs));
 
     let key = powers(session, group, None, &[(Fixed(&g), &d)])?.reveal();
     let blinded = |base: &[u8]| powers(session, group, Some(x.expose()), &[(Fixed(base), &r)]);
-    let ((a, b), seconds) = timed(|| Ok((blinded(&g)?, blinded(&key)?)))?;
-    note("re-encryption", rows, seconds, ends_are(&a, &logs.add(&r)) && ends_are(&b, &logs.add(&r.mul(&d))));
+    let ((a, b), lap) = timed(|| Ok((blinded(&g)?, blinded(&key)?)))?;
+    note("re-encryption", rows, lap, ends_are(&a, &logs.add(&r)) && ends_are(&b, &logs.add(&r.mul(&d))));
 
     let (bases, exponents) = (&x.expose()[..few * width], r.slice(0..few));
-    let (found, seconds) = timed(|| powers(session, group, None, &[(Rows(bases), &exponents)]))?;
-    note("power", few, seconds, ends_are(&found, &logs.slice(0..few).mul(&exponents)));
+    let (found, lap) = timed(|| powers(session, group, None, &[(Rows(bases), &exponents)]))?;
+    note("power", few, lap, ends_are(&found, &logs.slice(0..few).mul(&exponents)));
 
-    let (found, seconds) = timed(|| multi_powers(session, group, x.expose(), &short))?;
-    note("term of one product", rows, seconds, ends_are(&found, &logs.dot(&short)));
+    let (found, lap) = timed(|| multi_powers(session, group, x.expose(), &short))?;
+    note("term of one product", rows, lap, ends_are(&found, &logs.dot(&short)));
 
-    let (found, seconds) = timed(|| multi_powers(session, group, &x.expose()[..SHARED_BASES * width], &r))?;
+    let (found, lap) = timed(|| multi_powers(session, group, &x.expose()[..SHARED_BASES * width], &r))?;
     let log = |first: usize| r.slice(first..first + SHARED_BASES).dot(&logs.slice(0..SHARED_BASES));
-    note(
-        "term on 8 shared bases",
-        rows,
-        seconds,
-        ends_are(&found, &Secrets::concat([0, rows - SHARED_BASES].map(log))),
-    );
+    note("term on 8 shared bases", rows, lap, ends_are(&found, &Secrets::concat([0, rows - SHARED_BASES].map(log))));
 
-    let ((permutation, moved), seconds) = timed(|| {
+    let ((permutation, moved), lap) = timed(|| {
         let (permutation, mut moved) = (Permutation::random(rows, randomness), x.clone());
         permutation.apply(moved.expose_mut(), width);
         Ok((permutation, moved))
     })?;
-    note("permutation, drawn and applied", rows, seconds, ends_are(&moved, &logs.permuted(&permutation)));
+    note("permutation, drawn and applied", rows, lap, ends_are(&moved, &logs.permuted(&permutation)));
     Ok(figures)
 }

@@ -11,13 +11,13 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use loads::{Load, Work};
 use proofmill_flight::{Caller, Handler, Limits, Name, Operation, Service, Settings, Status};
-use proofmill_kernels::cpu::process_seconds;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Desk;
 use super::config::new_token;
 use super::office::Office;
+use crate::benchmark::Lap;
 use crate::job::Session;
 use crate::{Error, Result};
 
@@ -119,12 +119,6 @@ fn with_service(
     })
 }
 
-/// The result, and the seconds on the clock and on the processor.
-fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, [f64; 2])> {
-    let (start, spent) = (Instant::now(), process_seconds());
-    Ok((work()?, [start.elapsed().as_secs_f64(), process_seconds() - spent]))
-}
-
 impl Trial {
     pub fn run(self, session: &Session) -> Result<Value> {
         let Self { load, count, overload } = self;
@@ -140,12 +134,12 @@ impl Trial {
         let Work { mut desk, operation, batches } = load.prepare(folder.path(), session, &sizes)?;
         let [spoilt, clean, direct, warm, lone] = batches.try_into().expect("there is a batch of each size");
         desk.answer(session, operation, &warm)?;
-        let (answers, in_process) = timed(|| desk.answer(session, operation, &direct))?;
+        let (answers, in_process) = Lap::of(|| desk.answer(session, operation, &direct))?;
 
         let (figures, _) = with_service(session, (desk, operation), Limits::default(), &|mut line| {
             let (alone, mut times) = line.work_through(&lone, 1, 1)?;
-            let ((none, _), served) = timed(|| line.work_through(&clean, REQUEST_ROWS, CALLERS))?;
-            let ((faults, _), with_faults) = timed(|| line.work_through(&spoilt, REQUEST_ROWS, CALLERS))?;
+            let ((none, _), served) = Lap::of(|| line.work_through(&clean, REQUEST_ROWS, CALLERS))?;
+            let ((faults, _), with_faults) = Lap::of(|| line.work_through(&spoilt, REQUEST_ROWS, CALLERS))?;
             Ok(json!({
                 "in_process": in_process,
                 "served": served,
