@@ -84,11 +84,12 @@ sppark-peer: .venv/build-tools
 
 # For a machine with a GPU. It needs only Python and the wheel that `make wheel` left in dist/: no cargo, no network.
 GPU_REPORT ?= gpu-check.json
+GPU_BACKENDS ?= cpu,cuda
 gpu-check:
 	@ls dist/proofmill-*.whl > /dev/null 2>&1 || { echo "dist/ has no wheel: run 'make wheel' first" >&2; exit 2; }
 	rm -rf build/gpu-check
 	$(PYTHON) -m zipfile --extract dist/proofmill-*.whl build/gpu-check
-	PYTHONPATH=build/gpu-check $(PYTHON) -m proofmill bench --backend cuda --peers dist --output $(GPU_REPORT) $(GPU_CHECK_FLAGS)
+	PYTHONPATH=build/gpu-check $(PYTHON) -m proofmill bench --backend $(GPU_BACKENDS) --peers dist --output $(GPU_REPORT) $(GPU_CHECK_FLAGS)
 
 clean:
 	rm -rf .venv build dist target engine/python/proofmill/*.so engine/python/*.egg-info
