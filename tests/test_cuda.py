@@ -1,6 +1,7 @@
 """Whole audits on the CUDA back end, with the stand-in driver executing the kernels."""
 
 import json
+import shutil
 
 import pytest
 
@@ -26,10 +27,27 @@ def test_demo_record(standin):
 
 def test_all_gpus_are_used_unless_some_are_chosen(standin, tiny):
     env = standin | {"STANDIN_DEVICES": "2"}
-    both = report_of(tiny[0], "--shard-bytes", 1, env=env)
+    both = report_of(tiny[0], "--backend", "cuda", "--shard-bytes", 1, env=env)
     assert substance(both) == substance(tiny[1])
     assert [work.name[:5] for work in both.devices] == ["gpu 0", "gpu 1"]
     assert [work.name[:5] for work in report_of(tiny[0], "--device", 1, env=env).devices] == ["gpu 1"]
+
+
+def test_auto_keeps_a_small_job_on_the_cpu(standin, tmp_path):
+    env, record = standin | {"STANDIN_STATISTICS": str(launches := tmp_path / "launches")}, tmp_path / "record"
+    shape = ["--count", 2, "--contests", 1, "--options", 1, "--group", "p256"]
+    assert run("generate", "electionguard-2.0", record, *shape, env=env).returncode == 0
+    assert report_of(record, env=env).backend == "cpu"
+    assert not launches.exists()
+
+
+def test_auto_takes_a_large_job_to_the_gpu(standin, tiny, tmp_path):
+    shutil.copytree(tiny[0], record := tmp_path / "record")
+    for ballot in record.rglob("*ballot-*.json"):
+        ballot.write_bytes(ballot.read_bytes() + b" " * (9 << 20))
+    report = report_of(record, env=standin)
+    assert "cuda" in report.backend
+    assert blamed(report) == blamed(tiny[1])
 
 
 def test_shards_shrink_when_memory_is_short(standin, tmp_path):
@@ -52,7 +70,7 @@ FAULTS = {
 def test_failed_gpu_stops_cuda_and_leaves_auto_to_the_cpu(fault, standin, tiny):
     env = standin | FAULTS[fault]
     assert "gpu 0" in refusal("verify", tiny[0], "--backend", "cuda", env=env)
-    report = report_of(tiny[0], env=env)
+    report = report_of(tiny[0], "--device", 0, env=env)
     assert substance(report, "warnings") == substance(tiny[1], "warnings")
     assert "redone on the CPU" in report.warnings[-1]
 

@@ -324,6 +324,6 @@ def test_the_stand_in_gpu_gives_the_same_report_and_a_dead_kernel_none(standin, 
     report = report_of(board, "--allow-weak-group", "--backend", "cuda", env=standin)
     assert (report.backend, substance(report)) == ("cuda", substance(verify(board)))
     dead = {"STANDIN_SABOTAGE": "nothing", "STANDIN_SABOTAGE_KERNEL": "multiply"}
-    redone = report_of(board, "--allow-weak-group", env=standin | dead)
+    redone = report_of(board, "--allow-weak-group", "--device", 0, env=standin | dead)
     assert substance(redone, "warnings") == substance(report, "warnings")
     assert "a planted column" in redone.warnings[0]

@@ -263,7 +263,7 @@ def test_on_the_stand_in_driver(standin, mix, tmp_path):
         report = report_of(record, "--backend", "cuda", "--allow-weak-group", env=standin)
         assert (report.verdict, report.backend) == ("valid", "cuda")
     dead = standin | {"STANDIN_SABOTAGE": "identity", "STANDIN_SABOTAGE_AFTER": "1"}
-    assert report_of(modular, "--allow-weak-group", env=dead).verdict == "valid"
+    assert report_of(modular, "--allow-weak-group", "--device", 0, env=dead).verdict == "valid"
     assert "gpu 0" in refusal("verify", modular, "--backend", "cuda", env=dead)
 
     edit(modular / "nizkp/proofs/PoSReply01.bt", lambda b: b[:-1] + bytes([b[-1] ^ 1]))

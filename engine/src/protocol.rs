@@ -122,6 +122,9 @@ pub fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Mo
     if recipe.count == 0 || recipe.faults > recipe.count {
         return Err(Error::Usage("the count must be at least 1, and cover the faults".to_owned()));
     }
+    // So few items take the processor about as long as starting a GPU does.
+    let is_small = options.leaves_devices_open() && recipe.count <= 1000;
+    let options = &Options { backend: if is_small { Backend::Cpu } else { options.backend }, ..options.clone() };
     options.on_own_threads(|| (protocol.generate)(recipe, out, options, monitor))
 }
 

@@ -73,6 +73,7 @@ impl Outpost {
     #[new]
     fn new(py: Python, options: &str, key: Option<&[u8]>) -> PyResult<Self> {
         let machine = py.detach(|| Machine::new(&from_json(options)?, Arc::default())).map_err(raise)?;
+        py.detach(|| machine.use_gpus());
         Ok(Self(job::Outpost::new(machine, Seal::new(key).map_err(raise)?)))
     }
 

@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use itertools::Itertools;
 use proofmill_formats::source::Member;
 use proofmill_kernels::cpu::{self, Isa};
-use proofmill_kernels::cuda::{self, Gpu, Obstacle};
+use proofmill_kernels::cuda::Gpu;
 use proofmill_kernels::expansion::Expander;
 use proofmill_kernels::matrix::Processor;
 use proofmill_kernels::{self as kernels, Arithmetic, Group, Kernels};
 use serde::{Deserialize, Serialize};
 
+use super::gpus::Gpus;
 use super::{Done, Manner, Options, Shard, Task};
 use crate::statement::{Method, Outcome, Statement};
 use crate::{Error, Result};
@@ -23,7 +24,7 @@ const MAX_THREADS: usize = 1024;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
-    /// The GPUs if there are any, with the CPU to fall back on.
+    /// The GPUs if there are any and the job is large enough, with the CPU to fall back on.
     #[default]
     Auto,
     /// The processor's best vector instructions.
@@ -190,46 +191,61 @@ impl Worker<'_> {
 pub struct Machine {
     pool: rayon::ThreadPool,
     cpu: Device,
-    gpus: Vec<Device>,
+    gpus: Gpus,
     /// Whether the CPU takes over when a GPU fails.
     fall_back: bool,
 }
 
 impl Machine {
     pub fn new(options: &Options, stop: Arc<AtomicBool>) -> Result<Self> {
-        let gpus = choose_gpus(options)?.into_iter().map(|gpu| Device::gpu(gpu, Arc::clone(&stop))).collect();
-        Self::with_devices(options, Device::cpu(options.backend.isa(), stop), gpus)
+        let gpus = Gpus::new(options, Arc::clone(&stop))?;
+        Ok(Self { gpus, ..Self::with_devices(options, Device::cpu(options.backend.isa(), stop), Vec::new())? })
     }
 
     pub fn with_devices(options: &Options, cpu: Device, gpus: Vec<Device>) -> Result<Self> {
-        Ok(Self { pool: thread_pool(options)?, cpu, gpus, fall_back: options.backend == Backend::Auto })
+        Ok(Self {
+            pool: thread_pool(options)?,
+            cpu,
+            gpus: Gpus::given(gpus),
+            fall_back: options.backend == Backend::Auto,
+        })
     }
 
     /// How many shards should run at once.
     pub fn slots(&self) -> usize {
-        self.pool.current_num_threads().min(10).max(2 * self.gpus.len())
+        self.pool.current_num_threads().min(10).max(2 * self.gpus.in_use().len())
     }
 
-    /// Runs `work` on the machine's threads, with the device of the first slot.
+    /// For work whose size is known to be large, or whose state stays on its device.
+    pub fn use_gpus(&self) {
+        self.gpus.all();
+    }
+
+    /// Runs `work` on the machine's threads, with its first GPU if it has one that works.
     pub fn install<T: Send>(&self, work: impl FnOnce(&Device) -> T + Send) -> T {
-        self.pool.install(|| work(self.device(0)))
+        self.use_gpus();
+        self.on_threads(|| work(self.device(0)))
+    }
+
+    pub fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.pool.install(work)
     }
 
     /// The processor, then the GPUs.
     pub fn devices(&self) -> impl Iterator<Item = &Device> {
-        [&self.cpu].into_iter().chain(&self.gpus)
+        [&self.cpu].into_iter().chain(std::iter::once_with(|| self.gpus.all()).flatten())
     }
 
     fn device(&self, slot: usize) -> &Device {
-        let working = self.gpus.iter().filter(|gpu| !gpu.retired.load(Relaxed)).collect_vec();
+        let working = self.gpus.in_use().iter().filter(|gpu| !gpu.retired.load(Relaxed)).collect_vec();
         working.get(slot % working.len().max(1)).unwrap_or(&&self.cpu)
     }
 
     /// Leaves out the GPUs if the CPU may take over and they have no kernels for this group.
     pub fn for_group(mut self, group: &Group) -> Result<Self> {
         match self.install(|device| device.kernels(group).map(drop)) {
-            Err(Error::Kernel(kernels::Error::Group(_))) if self.fall_back && !self.gpus.is_empty() => {
-                self.gpus.clear()
+            Err(Error::Kernel(kernels::Error::Group(_))) if self.fall_back && !self.gpus.all().is_empty() => {
+                self.gpus = Gpus::given(Vec::new())
             }
             opened => opened?,
         }
@@ -239,6 +255,7 @@ impl Machine {
     /// Runs a shard on the slot's device.
     pub fn run(&self, task: &Task, members: &[Member], slot: usize) -> Result<Vec<Done>> {
         let Manner { method, cpu_only, hashed } = task.manner();
+        self.gpus.count_shard(members.iter().map(Member::weight).sum());
         let parts = self.divide_among(members.len(), slot, (method, cpu_only), |part, worker| {
             let shard = Shard::new(&members[part], hashed);
             Ok((task.run(&shard, worker)?, shard.into_receipts()?))
@@ -259,6 +276,7 @@ impl Machine {
         method: Method,
         work: impl Fn(Range<usize>, &Worker) -> Result<T> + Sync,
     ) -> Result<Vec<Part<'_, T>>> {
+        self.gpus.count_shard(0);
         self.divide_among(count, slot, (method, false), work)
     }
 
@@ -322,70 +340,6 @@ pub(super) fn thread_pool(options: &Options) -> Result<rayon::ThreadPool> {
     pool.map_err(|error| Error::Usage(format!("cannot start {threads} threads: {error}")))
 }
 
-fn cores() -> usize {
+pub(super) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS))
-}
-
-fn choose_gpus(options: &Options) -> Result<Vec<Gpu>> {
-    if matches!(options.backend, Backend::Cpu | Backend::Portable) {
-        return match options.devices[..] {
-            [] => Ok(Vec::new()),
-            _ => Err(Error::Usage(format!("GPUs cannot be chosen for the {} back end", options.backend.name()))),
-        };
-    }
-    let cuda::Survey { mut usable, unusable } = cuda::survey();
-    let why = |obstacle: &Obstacle| {
-        format!("; {}: {} ({})", obstacle.device.as_deref().unwrap_or("CUDA"), obstacle.reason, obstacle.remedy)
-    };
-    let why = unusable.iter().map(why).join("");
-    if let Some(missing) = options.devices.iter().find(|&&ordinal| usable.iter().all(|gpu| gpu.ordinal() != ordinal)) {
-        return Err(Error::Usage(format!("there is no usable GPU {missing}{why}")));
-    }
-    if usable.is_empty() && options.backend == Backend::Cuda {
-        return Err(Error::Usage(format!("there is no usable GPU{why}")));
-    }
-    usable.retain(|gpu| options.devices.is_empty() || options.devices.contains(&gpu.ordinal()));
-    Ok(usable)
-}
-
-/// What this machine has, as `proofmill devices` shows it.
-#[derive(Debug, Serialize)]
-pub struct Devices {
-    threads: usize,
-    /// The best first.
-    instruction_sets: Vec<&'static str>,
-    gpus: Vec<GpuFacts>,
-    unusable: Vec<ObstacleFacts>,
-}
-
-#[derive(Debug, Serialize)]
-struct GpuFacts {
-    ordinal: usize,
-    name: String,
-    memory_bytes: u64,
-    capability: String,
-}
-
-#[derive(Debug, Serialize)]
-struct ObstacleFacts {
-    device: Option<String>,
-    reason: String,
-    remedy: String,
-}
-
-pub fn devices() -> Devices {
-    let survey = cuda::survey();
-    let gpu = |gpu: &Gpu| GpuFacts {
-        ordinal: gpu.ordinal(),
-        name: gpu.name().to_owned(),
-        memory_bytes: gpu.memory_bytes(),
-        capability: format!("{}.{}", gpu.capability().0, gpu.capability().1),
-    };
-    let obstacle = |Obstacle { device, reason, remedy }| ObstacleFacts { device, reason, remedy };
-    Devices {
-        threads: cores(),
-        instruction_sets: Isa::available().into_iter().map(Isa::name).collect(),
-        gpus: survey.usable.iter().map(gpu).collect(),
-        unusable: survey.unusable.into_iter().map(obstacle).collect(),
-    }
 }

@@ -6,6 +6,7 @@
 //! besides the shard, so its encoding can be sent to another machine or be part of a key.
 
 mod checkpoint;
+mod gpus;
 mod local;
 mod machine;
 mod monitor;
@@ -20,8 +21,9 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 pub use checkpoint::Checkpoint;
+pub use gpus::{Devices, devices};
 pub use local::Local;
-pub use machine::{Backend, Device, Devices, Machine, Worker, devices};
+pub use machine::{Backend, Device, Machine, Worker};
 pub use monitor::{Monitor, Progress};
 use proofmill_formats::source::Member;
 use proofmill_kernels::Phase;

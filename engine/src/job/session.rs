@@ -43,6 +43,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// The user has asked neither for GPUs nor for the processor.
+    pub(crate) fn leaves_devices_open(&self) -> bool {
+        self.backend == Backend::Auto && self.devices.is_empty()
+    }
+
     /// Runs a job so that its parallel work between stages also keeps to the number of threads. The pool is its own:
     /// on the machine's, the job would hold a thread that its stages need.
     pub(crate) fn on_own_threads<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
@@ -110,7 +115,7 @@ impl Session {
     /// Runs work that is no stage on this machine, and on the session's threads if it has any here.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         match self.machine() {
-            Some(machine) => machine.install(|_| work()),
+            Some(machine) => machine.on_threads(work),
             None => work(),
         }
     }
