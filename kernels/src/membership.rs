@@ -7,7 +7,7 @@
 use rayon::prelude::*;
 
 use crate::evaluate::{SEVERAL_BASES, has_several_bases};
-use crate::{Column, Error, Exponents, Group, Kernels, Result, Row, Term, bisect, planes_cost, power_cost, rows_of};
+use crate::{Column, Error, Exponents, Group, Kernels, Result, Row, Term, bisect, planes_cost, rows_of};
 
 pub const WEIGHT_BITS: usize = 128;
 /// The rows that are tested together, or evaluated together. These bound the memory.
@@ -143,8 +143,7 @@ impl Kernels {
             return Ok(found);
         }
         let sources = [column, &self.decode(&Plant::element(group))?.0];
-        let power = power_cost(group.order().bits() as usize);
-        let power = if group.has_safe_modulus() { power / 10 } else { power };
+        let power = group.membership_cost();
         let costs = |count| (planes_cost(count, WEIGHT_BITS) + WEIGHT_BITS * power, count * power);
         for first in (0..column.rows()).step_by(BATCH_ROWS) {
             let rows: Vec<Row> = (first..column.rows()).take(BATCH_ROWS).map(|row| Row::new(0, row)).collect();

@@ -137,7 +137,7 @@ impl Court<'_, '_> {
     /// About how many products [`Court::residue`] takes, for so many elements and equations.
     pub(super) fn batch_cost(&self, elements: usize, equations: usize) -> usize {
         let bits = self.statement.group.order().bits() as usize;
-        let membership = if elements > 0 { WEIGHT_BITS * power_cost(bits) } else { 0 };
+        let membership = if elements > 0 { WEIGHT_BITS * self.statement.group.membership_cost() } else { 0 };
         // Joining the planes is serial, so it takes the time of a product in every lane.
         let right_side = if equations > 0 { planes_cost(equations / 2, bits) + 16 * bits } else { 0 };
         planes_cost(elements.max(equations), WEIGHT_BITS) + membership + right_side
@@ -145,6 +145,7 @@ impl Court<'_, '_> {
 
     /// The same for the exact method.
     pub(super) fn exact_cost(&self, elements: usize, equations: usize) -> usize {
-        (elements + equations) * power_cost(self.statement.group.order().bits() as usize)
+        let group = self.statement.group;
+        elements * group.membership_cost() + equations * power_cost(group.order().bits() as usize)
     }
 }

@@ -1,19 +1,30 @@
 //! Every element and equation alone. The answers owe nothing to chance.
 
 use proofmill_kernels::{Row, Term};
+use rayon::prelude::*;
 
 use super::{Court, Ruling};
 use crate::Result;
 
 impl Court<'_, '_> {
-    /// Tests x^(q+1) = x, which for any element means x^q = 1, and which no constant answer satisfies. Returns whether
-    /// all passed.
+    /// Tests x^(q+1) = x, which for any element means x^q = 1, and which no constant answer satisfies. Modulo a safe
+    /// prime, the host takes Jacobi's symbol instead. Returns whether all passed.
     pub(super) fn test_members(&mut self, elements: &[Row]) -> Result<bool> {
-        let exponent = self.statement.group.order() + 1u8;
-        let terms: Vec<[Term; 1]> = elements.iter().map(|&element| [(element.into(), exponent.clone())]).collect();
-        let powers = self.evaluate(terms.iter().map(|terms| &terms[..]).collect())?;
-        for (&element, power) in elements.iter().zip(powers.chunks_exact(self.statement.group.element_bytes())) {
-            self.outcome.member[element.source()][element.row()] = power == self.outcome.value(element);
+        let (group, value) = (self.statement.group, |&element: &Row| self.outcome.value(element));
+        let passed: Vec<bool> = if self.statement.prime_order && group.has_safe_modulus() {
+            elements.par_iter().map(|element| group.is_square(value(element))).collect()
+        } else {
+            let exponent = group.order() + 1u8;
+            let terms: Vec<[Term; 1]> = elements.iter().map(|&element| [(element.into(), exponent.clone())]).collect();
+            let powers = self.evaluate(terms.iter().map(|terms| &terms[..]).collect())?;
+            elements
+                .iter()
+                .zip(powers.chunks_exact(group.element_bytes()))
+                .map(|(x, power)| power == value(x))
+                .collect()
+        };
+        for (element, passed) in elements.iter().zip(passed) {
+            self.outcome.member[element.source()][element.row()] = passed;
         }
         Ok(elements.iter().all(|&element| self.outcome.is_member(element)))
     }

@@ -2,13 +2,13 @@
 
 mod curve;
 mod encoding;
+mod jacobi;
 mod point;
 mod residue;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use crypto_bigint::{Odd, U1024, U2048, U3072, U4096, Uint};
 use num_bigint::BigUint;
 use num_traits::{One, Zero};
 use serde::{Deserialize, Serialize};
@@ -246,24 +246,14 @@ impl Group {
         self.decodes(element) && (all_are_members || is_member())
     }
 
-    /// Whether Jacobi's symbol of a number is 1. For a safe prime that is x^q = 1, at a tenth of the cost.
+    /// Whether Jacobi's symbol of a number is 1. For a safe prime that is x^q = 1.
     pub fn is_square(&self, element: &[u8]) -> bool {
-        fn symbol<const LIMBS: usize>(x: &[u8], p: &BigUint) -> bool {
-            let wide = |bytes: &[u8]| {
-                Uint::<LIMBS>::from_be_slice(&[&vec![0; Uint::<LIMBS>::BYTES - bytes.len()], bytes].concat())
-            };
-            wide(x)
-                .jacobi_symbol_vartime(&Odd::new(wide(&p.to_bytes_be())).expect("the modulus is odd"))
-                .is_one()
-                .into()
-        }
-        let symbols = [
-            symbol::<{ U1024::LIMBS }>,
-            symbol::<{ U2048::LIMBS }>,
-            symbol::<{ U3072::LIMBS }>,
-            symbol::<{ U4096::LIMBS }>,
-        ];
-        symbols[(self.modulus().bits() as usize - 1) / 1024](element, self.modulus())
+        jacobi::is_one(&BigUint::from_bytes_be(element), self.modulus())
+    }
+
+    /// About how many products the exact test of one element takes the time of.
+    pub fn membership_cost(&self) -> usize {
+        if self.has_safe_modulus() { 50 } else { crate::power_cost(self.order().bits() as usize) }
     }
 
     /// a·b, on the host.
