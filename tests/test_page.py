@@ -87,6 +87,20 @@ def test_page_appears_whole_or_not_at_all(report, tmp_path):
     assert (out.read_text(), sorted(tmp_path.iterdir())) == ("earlier", [more, out])
 
 
+def test_no_output_replaces_or_joins_the_record(demo, tmp_path):
+    proofmill.convert(demo, table := tmp_path / "record.arrow")
+    (link := tmp_path / "link").symlink_to(demo)
+    digests = [proofmill.verify(record).digest for record in (demo, table)]
+    assert "would change the record" in refusal("verify", table, "--html", table)
+    for record, out in (table, table), (demo, demo / "tally.json"), (demo, link / "new.arrow"):
+        for option in "verdicts", "failures", "checkpoint":
+            with pytest.raises(proofmill.UsageError, match="would change the record"):
+                proofmill.verify(record, **{option: out})
+    with pytest.raises(proofmill.UsageError, match="would change the record"):
+        proofmill.lookup(demo, ["AB" * 32], checkpoint=demo / "kept")
+    assert [proofmill.verify(record).digest for record in (demo, table)] == digests
+
+
 def test_record_with_another_digest_gets_no_verdict(report, tmp_path):
     assert proofmill.verify(DEMO, expect_digest=f" {report.digest.upper()}\n")
     outputs = "--html", tmp_path / "page.html", "--verdicts", tmp_path / "table.arrow"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from proofmill import _native, jobs
 from proofmill.jobs import Backend, StrPath, Watcher
+from proofmill.outputs import require_outside
 from proofmill.report import Report
 
 
@@ -34,6 +35,7 @@ def verify(
 
     Raises a `ProofmillError` if nothing could be judged, or if the record's digest is not `expect_digest`.
     """
+    require_outside(path, failures, verdicts, checkpoint)
     checks = {"exact": exact, "allow_weak_group": allow_weak_group, "expect_digest": expect_digest}
     files = {"failures": failures, "verdicts": verdicts, "checkpoint": checkpoint}
     options = jobs.options(backend, threads, devices, shard_bytes=shard_bytes, **checks, **files)

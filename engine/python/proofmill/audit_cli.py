@@ -9,7 +9,7 @@ from typing import Any
 import proofmill
 from proofmill import summary
 from proofmill.arguments import command, json_flag, number, ray_flag, record_argument, weak_group_flag
-from proofmill.outputs import require_writable
+from proofmill.outputs import require_outside, require_writable
 from proofmill.terminal import json_lines, print_lines, progress_bar
 
 EXIT_STATUS = {"valid": 0, "invalid": 1, "incomplete": 3}
@@ -30,6 +30,7 @@ LOOKUP_STATUSES = """exit status:
 
 def _verify(path: str, as_json: bool, html: str | None, **options: Any) -> int:
     if html:
+        require_outside(path, html)
         require_writable(html)
     with progress_bar() as progress:
         report = proofmill.verify(path, progress=progress, **options)

@@ -23,6 +23,13 @@ def require_writable(out: StrPath) -> None:
         raise UsageError(f"cannot write {path}: it exists, and is not a regular file")
 
 
+def require_outside(record: StrPath, *outputs: StrPath | None) -> None:
+    """An output there would replace the record or one of its files, or change its digest."""
+    for out in outputs:
+        if out is not None and Path(os.path.realpath(out)).is_relative_to(os.path.realpath(record)):
+            raise UsageError(f"cannot write {out}: that would change the record; name a place outside it")
+
+
 @contextmanager
 def replacing(out: StrPath) -> Iterator[TextIO]:
     require_writable(out)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from proofmill import jobs
 from proofmill.errors import UsageError
 from proofmill.jobs import Backend, StrPath, Watcher
+from proofmill.outputs import require_outside
 from proofmill.report import Report
 
 Standing = Literal["counted", "unproven", "not counted", "invalid", "missing"]
@@ -57,6 +58,7 @@ def lookup(
     """
     if isinstance(trackers, str) or not trackers:
         raise UsageError("give a list of at least one tracker")
+    require_outside(path, checkpoint)
     checks = {"allow_weak_group": allow_weak_group, "expect_digest": expect_digest}
     options = jobs.options(backend, threads, devices, checkpoint=checkpoint, trackers=list(trackers), **checks)
     fields = json.loads(jobs.run({"verify": {"path": jobs.path(path)}}, options, ray, progress))
