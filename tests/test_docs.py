@@ -22,7 +22,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$|(?<=\n\n)((?: {4}[^\n]*\n+)+)", re.M 
 
 
 def parse_with_proofmill(words):
-    cli._parser().parse_args(words[1:])
+    cli._parser().parse_args(words[words.index("proofmill") + 1 :])
 
 
 def parse_with_make(words):
@@ -54,6 +54,7 @@ NOT_RUN = {
     r"ray start ": ("it needs the machines of a cluster", parse_with_ray),
     r"proofmill .* --ray \d": ("it needs that cluster; tests/cluster starts one", parse_with_proofmill),
     r"proofmill download ": ("it needs a server; test_helios_download.py has one", parse_with_proofmill),
+    r"LD_LIBRARY_PATH=": ("it builds in the checkout; test_cuda.py does the same", parse_with_proofmill),
     r"dist/sppark-peer ": ("it needs a GPU", parse_with_the_shell),
 }
 

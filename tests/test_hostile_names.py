@@ -20,8 +20,8 @@ def is_plain(text):
 
 
 def in_electionguard(folder):
-    """The names are hashed, so this record is invalid, and they are in its failures too."""
-    proofmill.generate("electionguard-2.0", record := folder / "record", count=2, group="p256", contests=1, seed=1)
+    """Both ballots have a false proof, so names are in the failures too."""
+    proofmill.generate("electionguard-2.0", record := folder / "record", count=2, faults=2, group="p256", contests=1)
     names = "option-1-1", "ballot-1", json.loads((record / "manifest.json").read_text())["election_scope_id"]
     for file in record.rglob("*.json"):
         text = file.read_text()
@@ -70,6 +70,8 @@ def test_a_name_stays_text(make, tmp_path):
     assert any(line.endswith(f"  {SHOWN}") for line in summary.splitlines())
     assert (f"Election  {SHOWN}" in lookup, "MISSING" in lookup) == (True, False)
     assert (SHOWN in page.parts, page.tags & {"script", "b"}, "title" in page.attributes) == (True, set(), False)
+    failed = [line for line in summary.splitlines() if line.startswith(f"  {SHOWN} / ")]
+    assert bool(failed) == (make is in_electionguard)
     # A table has typed strings, which nothing runs, so it has the record's own.
     assert (NAME in [row["item"] for row in rows]) == (make is in_electionguard)
 
@@ -77,9 +79,12 @@ def test_a_name_stays_text(make, tmp_path):
 def test_the_file_of_further_failures_is_ascii(tmp_path):
     record = in_electionguard(tmp_path)
     [folder] = record.glob("encrypted_ballots/*")
+    # Failures are sorted, so those of a ballot whose name starts with z come after the 10,000 others.
     with zipfile.ZipFile(tmp_path / "record.zip", "w") as archive:
         for file in record.rglob("*.json"):
-            archive.writestr(str(file.relative_to(record)), file.read_text().replace('"ballot-2"', '"sorts-last"'))
+            archive.writestr(
+                str(file.relative_to(record)), file.read_text().replace('"ballot-2"', json.dumps(f"z{NAME}"))
+            )
         for number in range(10_000):
             archive.writestr(f"{folder.relative_to(record)}/eballot-{number}.json", "{}")
     proofmill.verify(tmp_path / "record.zip", failures=tmp_path / "more.jsonl")
