@@ -7,7 +7,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{}: {source}", Printable(path))]
+    #[error("{}: {}", Printable(path), describe(source))]
     Io { path: String, source: io::Error },
 
     #[error("{}: no such file or folder", Printable(path))]
@@ -69,6 +69,11 @@ impl Error {
     pub fn malformed(path: impl Display, cause: impl Display) -> Error {
         Error::Malformed { path: path.to_string(), cause: cause.to_string() }
     }
+}
+
+/// A missing file is the commonest error, and has the same words wherever it is met.
+fn describe(error: &io::Error) -> &dyn Display {
+    if error.kind() == io::ErrorKind::NotFound { &"no such file or folder" } else { error }
 }
 
 /// Text that a record chose, with control characters escaped so that it cannot redraw the terminal.

@@ -41,10 +41,14 @@ impl Sink {
     /// folder. Missing parent folders are made. `expected_bytes` is the size of all members, uncompressed.
     ///
     /// # Errors
-    /// [`Error::Refused`] if `out` exists and is not an empty folder, or if the disk lacks room.
+    /// [`Error::Refused`] if `out` exists and is not an empty folder, if it is named like a table, or if the
+    /// disk lacks room.
     pub fn create(out: &Path, expected_bytes: u64) -> Result<Sink> {
         let name = out.display().to_string();
         let failed = |error| Error::io(&name, error);
+        if TableSink::is_table(out) {
+            return Err(Error::refused(name, "name a folder or an archive; `proofmill convert` makes a table of that"));
+        }
         let kind = Kind::from_name(&name);
         let out = destination(out, &name, kind.is_none())?;
         // Random numbers in hex compress to half at best.
