@@ -14,7 +14,7 @@ import pytest
 
 import proofmill
 from proofmill import summary
-from support import COMMAND, DEMO, ROOT, report_of, run, start, substance, wait_for
+from support import COMMAND, DEMO, ROOT, refusal, report_of, run, start, substance, wait_for
 
 
 def test_summary_gives_the_verdict_the_tally_and_the_ballots_at_fault(tampered):
@@ -39,6 +39,23 @@ def test_json_is_the_python_report(tampered):
     report = proofmill.verify(tampered)
     assert not report
     assert substance(report_of(tampered)) == substance(report)
+
+
+def test_commands_refuse_in_the_same_words(tmp_path):
+    absent = tmp_path / "absent"
+    for arguments in (
+        ["verify"],
+        ["lookup", DEMO, "--file"],
+        ["dpf", "publish", "--receipts=1", absent],
+        ["mix", "decrypt"],
+    ):
+        assert refusal(*arguments, absent) == f"proofmill: {absent}: no such file or folder"
+    for kind in "electionguard-1.0", "belenios", "helios", "verificatum", "everlasting", "verdict", "anonpass":
+        with pytest.raises(proofmill.UsageError, match=f'^{kind} has no group "p257": choose among '):
+            proofmill.generate(kind, absent, count=3, group="p257")
+    with pytest.raises(proofmill.InputError, match="name a folder or an archive"):
+        proofmill.generate("helios", tmp_path / "record.arrow", count=1)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_folder_digest_follows_its_documented_rule(demo):

@@ -52,7 +52,8 @@ def _parser() -> argparse.ArgumentParser:
 
     generate = command(commands, "generate", _generate, "write a test record")
     generate.add_argument("kind", metavar="KIND", help="one of those that head the options below")
-    generate.add_argument("out", metavar="OUT", help="a new folder, .zip, .tar, .tar.gz, .tar.xz or .tar.zst")
+    about = "a new folder, .zip, .tar, .tar.gz, .tar.xz or .tar.zst; for everlasting, verdict and anonpass also a table"
+    generate.add_argument("out", metavar="OUT", help=about)
     number(generate, "--count", None, "ballots, or other items", required=True)
     generate.add_argument("--group", metavar="NAME", help="one of the kind's groups (default: the first)")
     number(generate, "--faults", 0, "break one proof in each of N items, and print their names")
@@ -65,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     kind = generate.add_argument_group("verificatum", "groups: p256, p384, p521, rfc3526-2048, -3072, -4096")
     kind_option(kind, "--width", "plaintexts in a ciphertext (default: 1)")
     kind_option(kind, "--key-width", "elements in the key, and in a plaintext (default: 1)")
-    about = "groups: everlasting-3072, everlasting-1024; also takes --options; OUT may be .arrow or .parquet"
+    about = "groups: everlasting-3072, everlasting-1024; also takes --options"
     kind = generate.add_argument_group("everlasting", about)
     kind_option(kind, "--roll", "voters on the roll (default: one for each ballot)")
     kind_option(kind, "--honest", "ballots that hide their voter (at least 8, and one in 1,000)")
@@ -82,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     kind_option(kind, "--slots", "slots in a round, at most one for each client (default: 1)")
     kind_option(kind, "--bytes", "the longest post (default: 140)")
     kind_option(kind, "--rounds", "rounds after the one set-up (default: 1)")
-    kind.add_argument("--lazy", action="store_true", default=argparse.SUPPRESS, help="sign each post inside its slot")
+    kind.add_argument("--lazy", action="store_true", default=argparse.SUPPRESS, help="check proofs only after a jam")
     about = "write the first server's state, as it is before round 1"
     kind.add_argument("--state", default=argparse.SUPPRESS, metavar="FILE", help=about)
     mix_cli.add_generate_options(generate)
@@ -116,6 +117,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status: int = options.pop("run")(**options)
+    except FileNotFoundError as error:
+        return _give_up(f"{error.filename}: no such file or folder", NOTHING_JUDGED)
     except (proofmill.ProofmillError, OSError) as error:
         return _give_up(str(error), NOTHING_JUDGED)
     except KeyboardInterrupt:

@@ -27,13 +27,12 @@ fn name(write: usize) -> String {
 
 pub(super) fn generate(recipe: &Recipe, out: &Path, options: &Options, monitor: &Arc<Monitor>) -> Result<Vec<String>> {
     let plan = Plan { min_writes: 1, ..recipe.shape()? };
-    if recipe.count > MAX_WRITES
-        || recipe.group.as_deref().is_some_and(|group| (plan.scheme, group) != (Scheme::Curve, "p256"))
-    {
-        return Err(Error::Usage(format!(
-            "an epoch has at most {MAX_WRITES} writes, and only the curve scheme has a group: p256"
-        )));
+    if recipe.count > MAX_WRITES {
+        return Err(Error::Usage(format!("the count must be from 1 to {MAX_WRITES}")));
+    } else if recipe.group.is_some() && plan.scheme != Scheme::Curve {
+        return Err(Error::Usage("only the curve scheme has a group".to_owned()));
     }
+    recipe.group_among(&["p256"])?;
     let (mut rng, count) = (recipe.rng(), recipe.count as usize);
     let (epoch, mut randomness) = (Epoch::new(&plan, rng.random())?, Randomness::seeded(&mut rng));
     let mut sink = Sink::create(
