@@ -42,12 +42,12 @@ impl Scrutineer for Polls {
         session.run_on_members(self.stage.clone(), ballots, |(findings, entries)| {
             let mut objections = findings.objections()?;
             for Entry { position, vote, .. } in entries {
-                let path = position.map(|position| Part::Ballot(position).path()).unwrap_or_default();
+                let path = position.map_or_default(|position| Part::Ballot(position).path());
                 let objection = objections.remove(&path);
                 if objection.is_some() == vote.is_some() {
                     return Err(Error::Internal("a ballot must have either a vote or an objection".to_owned()));
                 }
-                let tracker = vote.map(|vote| const_hex::encode_upper(vote.transcript)).unwrap_or_default();
+                let tracker = vote.map_or_default(|vote| const_hex::encode_upper(vote.transcript));
                 rulings.push(Ruling { path, objection, marks: vec![mark("transcript", tracker.as_bytes())], tracker });
             }
             Ok(())

@@ -80,7 +80,7 @@ fn copy_ballots(
     monitor.begin("copying", "ballots");
     for member in board.ballots(source) {
         let member = member?;
-        let path = member.path.strip_prefix(&board.root).unwrap_or(&member.path);
+        let path = member.path.trim_prefix(&board.root);
         for (path, file) in ballot_files(path, &member.read()?, board.manifest.group)? {
             each(&path, &file)?;
             writer.ballot(path, file)?;

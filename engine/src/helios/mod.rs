@@ -123,7 +123,7 @@ fn run(description: Description, record: &Record, session: &Session, audit: &mut
 /// Returns the count of each choice, and puts it in the report.
 fn read_result(description: &Description, record: &Record, audit: &mut Audit) -> Result<Option<Vec<u64>>> {
     let read = record.document(Part::Result)?.map(|bytes| helios::result(&bytes, description)).transpose()?;
-    let reason = || read.as_ref().and_then(|it| it.as_ref().err()).map(Flaw::to_string).unwrap_or_default();
+    let reason = || read.as_ref().and_then(|it| it.as_ref().err()).map_or_default(Flaw::to_string);
     audit
         .with(|findings| findings.judge(RESULT_FORMAT, read.as_ref().map(|it| it.is_ok()), || ("result", reason())))?;
     audit.warnings.extend(read.is_none().then(|| "The record has no result.".to_owned()));

@@ -92,7 +92,7 @@ pub fn check_decryption(
     let (mut shares, mut waiting) = (Vec::new(), Vec::new());
     for (index, trustee) in trustees.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_ref().ok()?))) {
         let factors = trustee.factors.as_ref();
-        let reason = || factors.and_then(|it| it.as_ref().err()).map(Flaw::to_string).unwrap_or_default();
+        let reason = || factors.and_then(|it| it.as_ref().err()).map_or_default(Flaw::to_string);
         audit.with(|findings| findings.judge(SHARE_FORMAT, factors.map(Read::is_ok), || (name(index), reason())))?;
         shares.extend(factors.and_then(|it| it.as_ref().ok()).map(|factors| (index, &trustee.key.element, factors)));
         waiting.extend(factors.is_none().then(|| name(index)));

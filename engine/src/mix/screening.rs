@@ -87,8 +87,8 @@ pub fn mark_repeats(column: &Column, faults: &mut [Option<Fault>]) -> Result<()>
     })?;
     prints.retain(|&(_, row)| faults[row as usize].is_none());
     prints.par_sort_unstable();
-    for pair in prints.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-        faults[pair[1].1 as usize] = Some(Fault::Repeated);
+    for &[_, (_, row)] in prints.array_windows().filter(|[a, b]| a.0 == b.0) {
+        faults[row as usize] = Some(Fault::Repeated);
     }
     Ok(())
 }

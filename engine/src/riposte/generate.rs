@@ -101,7 +101,7 @@ fn notes_for(first: &[Row], second: &[Row]) -> Vec<Row> {
     let digest = |row: &Row| {
         let evidence =
             Testimony::parse(&row.data).map(|testimony| testimony.evidence).filter(|evidence| !evidence.is_empty());
-        evidence.map(square_root::digest).unwrap_or_default()
+        evidence.map_or_default(square_root::digest)
     };
     first
         .iter()

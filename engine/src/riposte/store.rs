@@ -210,7 +210,7 @@ pub fn create_server(folder: &Path, epoch: &Epoch, server: usize, secret: &Path)
     }
     let mut state = State::new(epoch, server, Share::Staged(share::empty(epoch)));
     let text = read_file(secret, 1 << 10)?;
-    let digits = json::text(&text).map(str::trim).unwrap_or_default();
+    let digits = json::text(&text).map_or_default(str::trim);
     const_hex::decode_to_slice(digits, state.secret.expose_mut())
         .map_err(|_| FileError::malformed(secret.display(), "the servers' secret is 64 hex digits, in UTF-8"))?;
 

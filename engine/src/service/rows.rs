@@ -36,7 +36,7 @@ impl Packed {
         let values = column.value_data()[offsets[0] as usize..offsets[rows.len()] as usize].to_vec().into();
         Self {
             name: name.to_owned(),
-            lengths: offsets.windows(2).map(|ends| (ends[1] - ends[0]) as usize).collect(),
+            lengths: offsets.array_windows().map(|[start, end]| (end - start) as usize).collect(),
             values,
         }
     }

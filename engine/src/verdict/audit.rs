@@ -153,7 +153,7 @@ impl Auditor<'_> {
             let accusations: &mut Vec<_> = revealed.entry(number).or_default();
             for (post, slot) in it.slots.posts(tools, &plaintext)?.into_iter().zip(it.slots.round.slots()) {
                 match post {
-                    Post::Message(text) => texts.push(String::from_utf8_lossy(&text).into_owned()),
+                    Post::Message(text) => texts.push(String::from_utf8_lossy_owned(text)),
                     Post::Accusation { round, bit } => accusations.push((slot, round, bit)),
                     Post::Spoilt => *self.audit.counts.entry("spoilt").or_default() += 1,
                     Post::Idle => {}
@@ -238,7 +238,7 @@ impl Auditor<'_> {
                         Some(client) => item(Party::client(client), ruling.round.number),
                         None => format!("{path} / message {index}").into(),
                     };
-                    let describe = || (name(), ruling.refusal.map(Refusal::reason).unwrap_or_default());
+                    let describe = || (name(), ruling.refusal.map_or_default(Refusal::reason));
                     findings.judge(SUBMISSION, ruling.is_authentic(), describe);
                     findings.judge(PROOF, ruling.is_authentic().then_some(ruling.refusal.is_none()), describe);
                     submissions += 1;

@@ -63,8 +63,7 @@ pub struct Ruling {
 
 impl Ruling {
     pub(super) fn unjudged(header: Option<Header>, refusal: Option<Refusal>) -> Self {
-        let (client, round) =
-            (header.map(|header| header.sender), header.map(|header| header.round).unwrap_or_default());
+        let (client, round) = (header.map(|header| header.sender), header.map_or_default(|header| header.round));
         Self { client, refusal, round, signed: None, bits: None }
     }
 

@@ -188,7 +188,7 @@ impl Seat<'_> {
         for (post, slot) in slots.read(&self.tools, &outcomes)?.posts.into_iter().zip(slots.round.slots()) {
             let Post::Accusation { round, bit } = post else { continue };
             let Some((_, own)) = said(self.database, "outcome", round)? else { continue };
-            let spoilt = setup.slots(Header::parse(&own).map(|header| header.round).unwrap_or_default())?;
+            let spoilt = setup.slots(Header::parse(&own).map_or_default(|header| header.round))?;
             let body = &own[HEADER_BYTES..own.len() - spoilt.rules.signature_bytes()];
             if let Some(place) = spoilt.accused(&body[spoilt.plaintext_start()..], slot, bit) {
                 let body = spoilt.trace(
