@@ -104,6 +104,7 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "proofmill" in imported
     assert not imported & {"ray", "pyarrow", "gmpy2", "proofmill_bench", "proofmill_cluster"}
+    assert not imported & {"hashlib", "concurrent", "logging", "secrets"}
 
 
 @pytest.fixture(scope="module")

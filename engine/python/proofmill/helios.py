@@ -1,11 +1,9 @@
 """Collecting an election's record from a Helios server."""
 
-import hashlib
 import json
 import os
 import re
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -165,6 +163,10 @@ def download(
 
     A request that fails is tried `retries` more times, after pauses that double. No other server is contacted.
     """
+    # Imported here, since every command would pay for them.
+    import hashlib
+    from concurrent.futures import ThreadPoolExecutor
+
     if retries < 0 or not 1 <= connections <= 32:
         raise UsageError("there must be from 1 to 32 connections, and no negative number of retries")
     server, folder, progress = _Server(url, retries), Path(folder), progress or (lambda _: None)

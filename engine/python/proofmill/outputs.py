@@ -1,7 +1,6 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +32,7 @@ def require_outside(record: StrPath, *outputs: StrPath | None) -> None:
 @contextmanager
 def replacing(out: StrPath) -> Iterator[TextIO]:
     require_writable(out)
-    draft = Path(out).with_name(DRAFTS.replace("*", secrets.token_hex(8)))
+    draft = Path(out).with_name(DRAFTS.replace("*", os.urandom(8).hex()))
     try:
         with draft.open("x", encoding="utf-8") as file:
             yield file

@@ -4,8 +4,8 @@ import html
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from importlib.resources import files
 from itertools import batched, chain, islice
+from pathlib import Path
 
 from proofmill import summary
 from proofmill.jobs import StrPath
@@ -64,7 +64,7 @@ def _page(report: Report, failures: Iterator[Failure], command: str) -> Iterator
     word, _, meaning = summary.HEADLINES[report.verdict].partition(": ")
     yield HEAD
     yield f"<title>{word.title()}: {_text(report.election)}</title>"
-    yield f"<style>{files('proofmill').joinpath('page.css').read_text()}</style>"
+    yield f"<style>{Path(__file__).with_name('page.css').read_text()}</style>"
     yield f'<header class="{_text(report.verdict)}"><p>Audit of the record<h1>{word.title()}</h1>'
     yield f"<p>{meaning.capitalize()}</header>"
     yield "<h2>The record</h2><table>"
