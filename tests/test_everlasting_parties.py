@@ -119,7 +119,7 @@ def test_generated_boards_mix_honest_ballots_in_and_name_their_faults(tmp_path):
     assert report.counts["overruled"] > 0
     run("generate", "everlasting", tmp_path / "b.parquet", *arguments, "--threads", 1)
     assert (tmp_path / "a.parquet").read_bytes() == (tmp_path / "b.parquet").read_bytes()
-    assert "not supported" in refusal("generate", "everlasting", tmp_path / "c", "--count", 1, "--group", "p256")
+    assert "has no group" in refusal("generate", "everlasting", tmp_path / "c", "--count", 1, "--group", "p256")
 
     proofmill.generate("everlasting", tmp_path / "plain", count=11, group=WEAK)
     report, theirs = proofmill.verify(tmp_path / "plain", allow_weak_group=True), as_the_forge_reads(tmp_path / "plain")
