@@ -29,15 +29,7 @@ def build(program: Path) -> None:
         sources = [blst / "src/server.c", blst / "build/assembly.S"]
         subprocess.run(["cc", "-O2", "-fno-builtin", "-fPIC", *field, "-c", *sources], cwd=scratch, check=True)
         targets = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_80,code=compute_80"]
-        flags = [
-            "-std=c++20",
-            "-allow-unsupported-compiler",
-            "-O2",
-            "-DNDEBUG",
-            "-DTAKE_RESPONSIBILITY_FOR_ERROR_MESSAGE",
-            *field,
-            *targets,
-        ]
+        flags = ["-std=c++17", "-O2", "-DNDEBUG", "-DTAKE_RESPONSIBILITY_FOR_ERROR_MESSAGE", *field, *targets]
         folders = [f"-I{sppark}", f"-I{blst / 'src'}", f"-L{toolkit / 'lib'}"]
         # The machine that runs the program needs only its driver and a C library.
         linking = ["-cudart=static", "-Xcompiler=-static-libstdc++,-static-libgcc"]
