@@ -25,7 +25,7 @@ def command(
     if computes:
         machine = sub.add_argument_group("where to compute")
         machine.add_argument(
-            "--backend", choices=get_args(Backend), default="auto", help="auto: the GPUs, else the CPU"
+            "--backend", choices=get_args(Backend), default="auto", help="auto: the GPUs for a large job"
         )
         threads_option(machine)
         about = "use this GPU; may be repeated (default: all)"
