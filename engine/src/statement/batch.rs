@@ -41,9 +41,14 @@ pub(super) struct Residue {
 
 impl Court<'_, '_> {
     pub(super) fn draw_weights(&self) -> Result<Weights> {
-        let elements = self.outcome.member.iter().map(|rows| Ok(secret_numbers(rows.len())?));
+        self.weigh(|count| Ok(secret_numbers(count)?))
+    }
+
+    /// Only tests `draw` from anything but the operating system.
+    pub(super) fn weigh(&self, mut draw: impl FnMut(usize) -> Result<Vec<u128>>) -> Result<Weights> {
+        let elements = self.outcome.member.iter().map(|rows| draw(rows.len()));
         let mut elements = elements.collect::<Result<Vec<_>>>()?;
-        let equations = secret_numbers(self.statement.equations.len())?;
+        let equations = draw(self.statement.equations.len())?;
         let mut taken: Vec<Vec<bool>> = elements.iter().map(|rows| vec![false; rows.len()]).collect();
         let mut share = |left: Row, weight: u128| {
             let free = taken[left.source()].get_mut(left.row()).is_some_and(|taken| !std::mem::replace(taken, true));

@@ -1,5 +1,7 @@
 //! The batched method against the exact one and the host's arithmetic, with honest and with sabotaged kernels.
 
+mod tiny_groups;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
