@@ -8,7 +8,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 C_SOURCES := $(wildcard kernels/cuda/*.cu* kernels/cuda/curves/*.cu* bench/peers/sppark/*.cu)
 
-.PHONY: demo install test test-python test-electionguard test-cluster test-rust lint format bench wheel sppark-peer gpu-check clean
+.PHONY: demo install test test-python test-electionguard test-cluster test-rust mutants lint format bench wheel sppark-peer gpu-check clean
 
 demo: install
 	$(BIN)/proofmill verify tests/fixtures/python-1.0.tar.xz
@@ -53,6 +53,10 @@ test-cluster:
 
 test-rust:
 	MAKEFLAGS= $(CARGO_TEST)
+
+# Not part of `make test`. See docs/testing.md.
+mutants: install .venv/dev-tools
+	PYTHONPATH=tests $(BIN)/python -m mutation $(MUTANTS_FLAGS)
 
 lint: .venv/dev-tools
 	cargo fmt --check
