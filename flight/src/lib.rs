@@ -8,7 +8,7 @@
 
 mod caller;
 mod calls;
-mod codec;
+pub mod codec;
 mod connection;
 mod gate;
 mod metrics;

@@ -13,7 +13,7 @@ mod timing;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
-use config::Config;
+pub use config::Config;
 pub use desk::Desk;
 pub(crate) use desk::{MAX_NAME_BYTES, arguments, check_name, no_such_action};
 use office::Office;

@@ -5,6 +5,7 @@ mod copies;
 mod files;
 mod folders;
 mod passes;
+mod revealed;
 mod sink;
 mod tars;
 mod zips;
