@@ -308,7 +308,7 @@ def test_files_as_editors_save_them_and_an_enclosing_folder(whole, tmp_path):
     board = shutil.copytree(whole, tmp_path / "outer/board")
     for file in board.glob("*.json"):
         file.write_text(json.dumps(json.loads(file.read_text()), indent=1), "utf-8-sig", newline="\r\n")
-    (board / "ballots/.DS_Store").touch()
+    (board / "ballots/notes.txt").touch()
     report = verify(shutil.make_archive(tmp_path / "board", "zip", tmp_path / "outer"))
     assert (report.verdict, report.result) == ("valid", verify(whole).result)
     assert "Files ignored: 1" in report.warnings[0]

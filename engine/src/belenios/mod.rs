@@ -31,7 +31,7 @@ pub use election::Election;
 use itertools::Itertools;
 use proofmill_formats::belenios::{HEADER, Kind, Question, Setup, check_header};
 use proofmill_formats::record_table::RecordWriter;
-use proofmill_formats::source::{Member, Source};
+use proofmill_formats::source::{Member, Source, is_litter};
 use proofmill_formats::{self as formats, json::Flaw};
 pub(crate) use reception::scrutineer;
 pub use roll::Roll;
@@ -72,7 +72,7 @@ const LIMITS: [&str; 5] = [
 const BATCH_BYTES: u64 = 4 << 20;
 
 fn is_archive(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("bel"))
+    path.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("bel")) && !is_litter(path)
 }
 
 /// The members of the archive in `source`, if it is one.
@@ -87,7 +87,7 @@ fn members(source: &Source) -> Result<Option<impl Iterator<Item = Result<Member>
                 refuse(&path, "the order of a Belenios archive matters: give the .bel file itself")
             }
             Some(path) if source.kind() != "file" => {
-                refuse(&path, "this may be a Belenios archive: give that file itself")
+                refuse(&path, "this may be a Belenios archive: take it out, and give that file itself")
             }
             _ => Ok(None),
         };

@@ -1,7 +1,7 @@
 //! A cascade's files, in whatever holds them.
 
 use proofmill_formats::mix::{SETUP, Setup, sender_of};
-use proofmill_formats::source::{File, Files, Source, second_record};
+use proofmill_formats::source::{File, Files, Source, is_litter, second_record};
 
 use super::rules::Rules;
 use crate::{Error, Result};
@@ -31,7 +31,8 @@ pub fn is_setup_or_key(path: &str) -> bool {
 }
 
 pub fn is_part(path: &str) -> bool {
-    is_setup_or_key(path) || matches!(ending(path), ("inputs" | "steps", name) if !name.starts_with('.'))
+    let is_table = matches!(ending(path), ("inputs" | "steps", name) if !name.starts_with('.') && !is_litter(name));
+    is_setup_or_key(path) || is_table
 }
 
 impl<'s> Board<'s> {

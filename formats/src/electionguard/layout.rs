@@ -1,5 +1,7 @@
 //! Which file of a record is which, by its path.
 
+use crate::source::is_litter;
+
 /// The role of a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -84,11 +86,6 @@ pub fn classify(path: &str) -> Option<(&str, Part)> {
     let protobuf =
         (extension == "protobuf" && !is_litter(name)).then_some(Part::Foreign("an ElectionGuard record in protobuf"));
     Some((folders, known(&FILES, name).or(protobuf)?))
-}
-
-/// What macOS adds to folders and archives unasked.
-pub(super) fn is_litter(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with("._") || name == ".DS_Store")
 }
 
 /// The id that writers put in the name of a ballot's file: the best name for a ballot whose file cannot be read.

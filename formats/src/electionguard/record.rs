@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
-use super::layout::is_litter;
 use super::{
     Chain, Coefficients, Device, EncryptedTally, Generation, Header, HeaderFiles, MAX_BALLOT_BYTES, Opening, Part,
     classify,
 };
 use crate::json::Flaw;
-use crate::source::{Member, Source, second_record};
+use crate::source::{Member, Source, is_litter, second_record};
 use crate::{Error, Result};
 
 /// The most bytes of files that are not about one ballot. They are held in memory.

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Closing, Level, MAX_ROLL, Manifest, Part};
 use crate::record_table::ROWS_PREFIX;
-use crate::source::{Member, Source, second_record};
+use crate::source::{Member, Source, is_litter, second_record};
 use crate::{Error, Result};
 
 /// The numbers in each file of a long list but the last.
@@ -88,7 +88,7 @@ impl Board {
         let want = |path: &str| match Part::of(path) {
             Some((_, Part::Manifest)) => true,
             Some((found, part)) if found == root => !matches!(part, Part::Ballot(_)),
-            _ if path.starts_with(ROWS_PREFIX) => false,
+            _ if path.starts_with(ROWS_PREFIX) || is_litter(path) => false,
             _ => {
                 ignored.lock().expect("nothing panics under the lock").get_or_insert((0, path.to_owned())).0 += 1;
                 false

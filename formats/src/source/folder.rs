@@ -78,7 +78,7 @@ impl Folder {
         let mut passed = 0u64;
         self.files.iter().map(move |file| {
             passed = passed.saturating_add(file.size);
-            let path = names::text(&file.path);
+            let path = names::path(&file.path);
             let member = want(&path).then(|| Member::on_disk(path, file.size, join(&self.root, &file.path)));
             Ok(Step { member, position: share(passed, self.total_bytes) })
         })
@@ -90,7 +90,7 @@ impl Folder {
         let mut hasher = Sha256::new();
         for file in sorted {
             context.check_stop()?;
-            let path = names::text(&file.path);
+            let path = names::path(&file.path);
             let digest = match notes.get(&path) {
                 Some(noted) => noted,
                 None => DiskFile::open_with_len(join(&self.root, &file.path), &path, file.size)?

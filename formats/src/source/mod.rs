@@ -30,6 +30,7 @@ use self::folder::Folder;
 pub(crate) use self::limits::check_member_size;
 pub use self::limits::{Limits, MAX_MEMBER_BYTES};
 pub use self::member::{Member, Origin, shared_bytes};
+pub use self::names::is_litter;
 use self::notes::Notes;
 use self::table::Table;
 use self::tar::Tar;

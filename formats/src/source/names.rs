@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 
 use super::limits::MAX_PATH_BYTES;
+use crate::belenios::is_addressed;
 use crate::{Error, Result};
 
 /// A name as text. A byte that is not UTF-8 becomes U+FFFD and its two hex digits, so different names stay different.
@@ -14,6 +15,31 @@ pub(super) fn text(name: &[u8]) -> String {
         text.extend(chunk.invalid().iter().map(|byte| format!("\u{fffd}{byte:02x}")));
     }
     text
+}
+
+/// The extensions by which a record's files are told apart.
+const EXTENSIONS: [&str; 7] = ["json", "arrow", "arrows", "ballot", "bin", "table", "verdict"];
+
+/// A path as readers see it: [`text`], with any of the [`EXTENSIONS`] in lower case. A name in a Belenios archive stays
+/// as it is, because that format fixes it and the audit checks it.
+pub(super) fn path(name: &[u8]) -> String {
+    let mut path = text(name);
+    let start = path.rfind('.').map_or(path.len(), |dot| dot + 1);
+    let is_respelt = |known: &&str| path[start..] != **known && path[start..].eq_ignore_ascii_case(known);
+    if EXTENSIONS.iter().any(is_respelt) && !is_addressed(&file_name(&path).to_ascii_lowercase()) {
+        path[start..].make_ascii_lowercase();
+    }
+    path
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Whether a file has the name of something that macOS or Windows adds to folders and archives unasked.
+pub fn is_litter(path: &str) -> bool {
+    let name = file_name(path);
+    name.starts_with("._") || [".DS_Store", "Thumbs.db", "desktop.ini"].iter().any(|it| name.eq_ignore_ascii_case(it))
 }
 
 /// 128-bit stand-ins for paths. The key is secret, so a record cannot choose two paths that collide.
@@ -41,7 +67,7 @@ impl Roll {
         Roll { container, fingerprints: Fingerprints::default(), files: BTreeSet::new(), entries: 0, max_entries }
     }
 
-    /// Counts an entry of any type, and returns its path without `.` and empty components.
+    /// Counts an entry of any type, and returns its [`path`] without `.` and empty components.
     pub fn entry(&mut self, name: &[u8]) -> Result<String> {
         self.entries += 1;
         if self.entries > self.max_entries {
@@ -65,7 +91,7 @@ impl Roll {
         if components.contains(&"..") {
             return Err(self.refuse(&name, "has \"..\" in its path"));
         }
-        Ok(components.join("/"))
+        Ok(path(components.join("/").as_bytes()))
     }
 
     /// Claims a path that [`entry`](Roll::entry) returned for a regular file.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Info;
 use crate::json::{self, Flaw};
-use crate::source::{File, Files, second_record};
+use crate::source::{File, Files, is_litter, second_record};
 use crate::{Error, Result};
 
 pub const INFO_FILE: &str = "protInfo.xml";
@@ -12,9 +12,9 @@ const KEY_FILE: &str = "FullPublicKey.bt";
 const TEXT_FILES: [&str; 6] = ["version", "type", "auxsid", "width", "activethreshold", "maxciph"];
 const MAX_TEXT_BYTES: u64 = 1024;
 
-/// In lower case, and empty for what macOS adds to archives.
+/// In lower case, and empty for litter.
 fn name(path: &str) -> String {
-    path.rsplit('/').next().filter(|name| !name.starts_with("._")).unwrap_or_default().to_ascii_lowercase()
+    path.rsplit('/').next().filter(|name| !is_litter(name)).unwrap_or_default().to_ascii_lowercase()
 }
 
 /// The second name is the one in Estonia's archives.
