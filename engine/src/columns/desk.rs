@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{BinaryArray, FixedSizeBinaryArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use itertools::Itertools;
@@ -22,6 +23,8 @@ use crate::{Error, Result};
 const MAX_RELATIONS: usize = 64;
 const MAX_RELATION_BYTES: usize = 64 << 10;
 const MAX_COLUMNS: usize = 256;
+/// Of a request's rows together: see [`Relation::row_steps`]. A larger batch is halved until its requests fit.
+const MAX_STEPS: usize = 1 << 22;
 /// Of elements, and of the memory that judging equations takes.
 const PIECE_BYTES: usize = 4 << 20;
 const EQUATION_PIECE_BYTES: usize = 32 << 20;
@@ -61,6 +64,21 @@ pub struct Call {
 
 fn relation(json: &str) -> Result<Relation> {
     serde_json::from_str(json).map_err(|error| Error::Usage(format!("bad relation: {error}")))
+}
+
+/// A few bytes of a row can ask for any amount of work, so the limits on a request's size do not bound it.
+fn check_cost(relation: &Relation, rows: &RecordBatch) -> Result<()> {
+    let count = rows.num_rows();
+    let mean_bytes = |column| {
+        let offsets = rows.column(column).as_binary::<i32>().value_offsets();
+        (offsets[count] - offsets[0]) as usize / count.max(1)
+    };
+    match relation.row_steps(mean_bytes) {
+        steps if steps.saturating_mul(count) <= MAX_STEPS => Ok(()),
+        steps => Err(Error::Usage(format!(
+            "a request has at most {MAX_STEPS} steps of work, and each of these {count} rows takes {steps}: send fewer"
+        ))),
+    }
 }
 
 impl Piecework for Call {
@@ -169,7 +187,11 @@ impl Desk for KernelDesk {
     fn answer(&mut self, session: &Session, operation: &str, rows: &RecordBatch) -> Result<RecordBatch> {
         let (kernel, width) = (self.operations[operation].0.clone(), self.group.element_bytes());
         let (sizes, results): (_, &[&str]) = match &kernel {
-            Kernel::Check(json) => ((relation(json)?.row_bytes(width), EQUATION_PIECE_BYTES), &[]),
+            Kernel::Check(json) => {
+                let relation = relation(json)?;
+                check_cost(&relation, rows)?;
+                ((relation.row_bytes(width), EQUATION_PIECE_BYTES), &[])
+            }
             Kernel::Contains => ((width, PIECE_BYTES), &[]),
             _ => ((width, PIECE_BYTES), &["result"]),
         };

@@ -148,6 +148,27 @@ impl Relation {
         let numbers = self.equations.iter().map(terms).chain(self.scalars.iter().map(parts)).sum::<usize>();
         self.elements.len() * (3 * element_bytes + 256) + 128 * numbers
     }
+
+    /// A bound on the work for one row, if the column in each place has so many bytes in a row. Each part of the
+    /// relation is a step, which is at most one exponentiation, and so is each KiB that is hashed or reduced.
+    pub(super) fn row_steps(&self, column_bytes: impl Fn(usize) -> usize) -> usize {
+        let term =
+            |(Coefficient(c), factors): &(Coefficient, Vec<usize>)| 1 + (c.bits() >> 13) as usize + factors.len();
+        let sum = |sum: &Polynomial| 1 + sum.0.iter().map(term).sum::<usize>();
+        let equation = |equation: &Equation| match equation {
+            Equation::Zero(polynomial) => sum(polynomial),
+            Equation::Product(_, terms) => 1 + terms.iter().map(|(_, exponent)| sum(exponent)).sum::<usize>(),
+        };
+        let part = |part: &Part| match part {
+            Part::Column(column, _) => 1 + (column_bytes(*column) >> 10),
+            Part::Constant(Hex(bytes)) => 1 + (bytes.len() >> 10),
+        };
+        let scalar = |scalar: &Scalar| match scalar {
+            Scalar::Column(column) => 1 + (column_bytes(*column) >> 10),
+            Scalar::Digest(_, parts) => 1 + parts.iter().map(part).sum::<usize>(),
+        };
+        self.elements.len() + self.scalars.iter().map(scalar).chain(self.equations.iter().map(equation)).sum::<usize>()
+    }
 }
 
 impl Polynomial {
