@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// The longest id or label. Ids are repeated in every failure that concerns them.
@@ -79,6 +79,15 @@ pub(crate) fn count(bytes: &[u8], wanted: u8) -> usize {
 /// A document as a type that serde describes, under the same rules as [`Json::parse`].
 pub fn typed<T: DeserializeOwned>(bytes: &[u8], max_values: usize) -> Read<T> {
     Json::parse(bytes, max_values)?;
+    serde_json::from_str(text(bytes)?).map_err(syntax)
+}
+
+/// A large document as a type that serde describes, in one pass. An item of a list can take far more memory than its
+/// text, so the items are bounded first, by the commas between them.
+pub(crate) fn lists<'a, T: Deserialize<'a>>(bytes: &'a [u8], max_items: usize) -> Read<T> {
+    if count(bytes, b',') >= max_items {
+        return Err(Flaw::new(format_args!("more than the limit of {max_items} values")));
+    }
     serde_json::from_str(text(bytes)?).map_err(syntax)
 }
 

@@ -117,6 +117,29 @@ pub fn column<'a>(messages: impl Iterator<Item = &'a [u8]>, binary: bool) -> Arr
     if binary { Arc::new(bytes) } else { Arc::new(LargeStringArray::from(bytes)) }
 }
 
+/// The messages that an audit has revealed. They stay in memory, and are copied on their way into a report.
+#[derive(Default)]
+pub struct Revealed {
+    pub texts: Vec<String>,
+    bytes: usize,
+}
+
+impl Revealed {
+    const MAX_BYTES: usize = 256 << 20;
+
+    /// A message counts as it stands in the report's JSON, where one byte can take six.
+    pub fn push(&mut self, message: &[u8]) -> Result<()> {
+        let text = String::from_utf8_lossy(message);
+        self.bytes += serde_json::to_string(&text).expect("a string has its JSON").len();
+        if self.bytes > Self::MAX_BYTES {
+            let cause = format_args!("its messages have more than {} MiB, which is the limit", Self::MAX_BYTES >> 20);
+            return Err(Error::refused("the record", cause));
+        }
+        self.texts.push(text.into_owned());
+        Ok(())
+    }
+}
+
 /// Refuses a place where [`write`] would fail.
 pub fn check_destination(out: &Path, binary: bool) -> Result<()> {
     if binary && !matches!(form(out), Form::Arrow | Form::Parquet) {

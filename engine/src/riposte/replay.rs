@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use proofmill_formats::messages::Revealed;
 use proofmill_formats::record_table::write_files;
 use proofmill_formats::riposte::{MAX_FILE_BYTES, decode};
 use proofmill_formats::source::{File, Files, Source, second_record};
@@ -200,7 +201,8 @@ fn replay(Record { epoch, batches, tables }: &Record, session: &Session, audit: 
         Ok(())
     })?;
     audit.counts.extend([("messages", board.messages.len() as u64), ("collisions", board.collisions.len() as u64)]);
-    let messages = Vec::from_iter(board.messages.iter().map(|(_, message)| String::from_utf8_lossy(message)));
-    audit.result = serde_json::json!({ "messages": messages });
+    let mut messages = Revealed::default();
+    board.messages.iter().try_for_each(|(_, message)| messages.push(message))?;
+    audit.result = serde_json::json!({ "messages": messages.texts });
     Ok(())
 }

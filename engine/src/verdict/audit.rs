@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use proofmill_formats::messages::Revealed;
 use proofmill_formats::source::Source;
 
 use super::agreement::{Agreement, Entry};
@@ -146,14 +147,14 @@ impl Auditor<'_> {
         }
 
         // The plaintext of each XOR round, and the slot, the round and the bit of each round's accusations.
-        let (mut traceable, mut revealed, mut texts) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let (mut traceable, mut revealed, mut posts) = (BTreeMap::new(), BTreeMap::new(), Revealed::default());
         for (&number, it) in &agreed {
             let mut own = rulings.remove(&number).unwrap_or_default();
             let Some(plaintext) = self.round(tools, it, &mut own, &sums, &rounds[&number])? else { continue };
             let accusations: &mut Vec<_> = revealed.entry(number).or_default();
             for (post, slot) in it.slots.posts(tools, &plaintext)?.into_iter().zip(it.slots.round.slots()) {
                 match post {
-                    Post::Message(text) => texts.push(String::from_utf8_lossy_owned(text)),
+                    Post::Message(text) => posts.push(&text)?,
                     Post::Accusation { round, bit } => accusations.push((slot, round, bit)),
                     Post::Spoilt => *self.audit.counts.entry("spoilt").or_default() += 1,
                     Post::Idle => {}
@@ -189,8 +190,8 @@ impl Auditor<'_> {
         if let Some(count) = self.audit.counts.get("spoilt") {
             self.audit.warnings.push(format!("Slots that came out spoilt, by their owner or a disruptor: {count}."));
         }
-        self.audit.counts.extend([("rounds", revealed.len() as u64), ("messages", texts.len() as u64)]);
-        self.audit.result = serde_json::json!({ "messages": texts });
+        self.audit.counts.extend([("rounds", revealed.len() as u64), ("messages", posts.texts.len() as u64)]);
+        self.audit.result = serde_json::json!({ "messages": posts.texts });
         if rounds.is_empty() {
             self.audit.warnings.push("The record has no closed round.".to_owned());
         } else {

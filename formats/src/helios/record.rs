@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::MANY_VALUES;
 use crate::json::{self, Flaw};
 use crate::source::{File, Files, MAX_MEMBER_BYTES, Source, second_record};
 use crate::{Error, Result};
@@ -183,23 +184,24 @@ impl<'f> Record<'f> {
 fn unbundle(file: &File) -> Result<BTreeMap<Part, Content<'static>>> {
     let (bytes, in_file) = (file.read_all(MAX_BUNDLE_BYTES)?, |flaw: Flaw| flaw.in_file(file.path()));
     check_whole(&bytes, file.path())?;
-    let bundle: Bundle =
-        json::text(&bytes).and_then(|it| serde_json::from_str(it).map_err(json::syntax)).map_err(in_file)?;
+    let bundle: Bundle = json::lists(&bytes, MANY_VALUES).map_err(in_file)?;
     let decode = |text: &str| BASE64_STANDARD.decode(text).map_err(|error| in_file(Flaw::new(error)));
     let mut parts = BTreeMap::from([(Part::Election, decode(&bundle.election)?)]);
     for (part, text) in [(Part::Trustees, bundle.trustees), (Part::Result, bundle.results)] {
         parts.extend(text.as_deref().map(decode).transpose()?.map(|bytes| (part, bytes)));
     }
     if let Some(pages) = bundle.voters {
-        let mut voters = Vec::new();
+        let mut voters = vec![b'['];
         for page in pages {
             let page = decode(&page)?;
-            let page: Vec<&RawValue> = serde_json::from_slice(&page).map_err(|error| {
-                in_file(Flaw::new(format_args!("a page of voters is not a list: {:?}", error.classify())))
-            })?;
-            voters.extend(page.into_iter().map(|voter| voter.get().to_owned()));
+            let page: Vec<&RawValue> = json::lists(&page, MANY_VALUES)
+                .map_err(|flaw| in_file(Flaw::new(format_args!("a page of voters: {:.200}", flaw.to_string()))))?;
+            for voter in page {
+                voters.extend((voters.len() > 1).then_some(b',').into_iter().chain(voter.get().bytes()));
+            }
         }
-        parts.insert(Part::Voters, format!("[{}]", voters.join(",")).into_bytes());
+        voters.push(b']');
+        parts.insert(Part::Voters, voters);
     }
     for vote in bundle.votes.iter().flatten() {
         // JSON allows a tab wherever it allows a line break, and nowhere else.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::VERSION;
+use super::{MAX_ROWS, MAX_SENDERS, VERSION};
 use crate::json::{self, Json, Read};
 use crate::{Error, Result};
 
@@ -173,6 +173,8 @@ impl PublicKey {
 
 impl StepHeader {
     pub fn parse(path: &str, text: &str) -> Result<Self> {
-        serde_json::from_str(text).map_err(|error| Error::malformed(path, format_args!("its header: {error}")))
+        // Every row may have been dropped, and a submission is two values.
+        let header = json::lists(text.as_bytes(), MAX_ROWS + 3 * MAX_SENDERS);
+        header.map_err(|flaw| Error::malformed(path, format_args!("its header: {flaw}")))
     }
 }
