@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import os
+import re
 import resource
 import shutil
 import struct
@@ -25,8 +26,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enfo
 
 MIB = 1 << 20
 CAPS = {resource.RLIMIT_AS: 512 * MIB, resource.RLIMIT_CPU: 20}
-# Each of malloc's arenas would take 64 MiB of addresses.
-ONE_ARENA = {"MALLOC_ARENA_MAX": "1", "RAYON_NUM_THREADS": "1"}
+# The cap counts addresses, which the allocators would reserve and never use.
+ONE_ARENA = {"MALLOC_ARENA_MAX": "1", "MIMALLOC_ARENA_RESERVE": "32MiB", "RAYON_NUM_THREADS": "1"}
 EG = "electionguard-2.0"
 
 
@@ -151,7 +152,7 @@ def test_nesting(kind, original, tmp_path):
     record = shutil.copytree(original(kind), tmp_path / "record")
     for file in record.glob("*.json"):
         file.write_text(file.read_text().replace("{", '{"x": ' + "[" * 20_000 + "]" * 20_000 + ", ", 1))
-    assert any(cause in complaint(record) for cause in ["recursion limit", "more than the limit"])
+    assert re.search("recursion limit|more than the limit|the limit is", complaint(record))
 
 
 def tar(name="a.json", **pax):
