@@ -19,7 +19,7 @@ import pytest
 
 from proofmill import InputError
 from services import P256, Service, configure
-from support import ballot_files, edit_json, run
+from support import edit_json, run
 from tiny import SHAPES, tiny
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
