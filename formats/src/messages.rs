@@ -78,11 +78,18 @@ fn csv_column(text: &str, delimiter: u8, column: Option<&str>) -> Read<Vec<Array
     // Where the comma is the decimal mark, spreadsheets write semicolons.
     let header = text.lines().next().unwrap_or_default().as_bytes();
     let delimiter = [delimiter, b';', b'\t'].into_iter().find(|mark| header.contains(mark)).unwrap_or(delimiter);
-    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(text.as_bytes());
-    let index = choose(reader.headers().map_err(Flaw::new)?.iter(), column)?;
-    let is_blank = |record: &csv::StringRecord| record.len() > 1 && record.as_slice().is_empty();
+    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text.as_bytes());
+    let names = reader.headers().map_err(Flaw::new)?;
+    let (index, width) = (choose(names.iter(), column)?, names.len());
+    let is_blank = |record: &csv::StringRecord| width > 1 && record.as_slice().trim_ascii().is_empty();
     let records = reader.records().filter(|record| !record.as_ref().is_ok_and(is_blank));
-    let cells = records.map(|record| Ok(Some(record.map_err(Flaw::new)?[index].to_owned())));
+    let cells = records.map(|record| match record.map_err(Flaw::new)? {
+        record if record.len() == width => Ok(Some(record[index].to_owned())),
+        record => {
+            let (line, found) = (record.position().map_or(0, csv::Position::line), record.len());
+            Err(Flaw::new(format_args!("line {line} has {found} cells, and the header has {width}")))
+        }
+    });
     Ok(vec![Arc::new(cells.collect::<Read<LargeStringArray>>()?)])
 }
 

@@ -28,6 +28,7 @@ const TOKEN_FILE: &str = "token";
 const VERSION: u64 = 1;
 const LISTEN: &str = "127.0.0.1:8815";
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_VALUES: usize = 1 << 16;
 
 pub type Desks = BTreeMap<String, Box<dyn Desk>>;
 
@@ -86,13 +87,14 @@ impl Config {
         if !path.exists() {
             return Err(Error::Usage(format!("there is no {name}: 'proofmill serve --init' writes one")));
         }
-        let config: Value =
-            json::typed(&read_file(&path, MAX_FILE_BYTES)?, 1 << 16).map_err(|flaw| flaw.in_file(&name))?;
+        let bytes = read_file(&path, MAX_FILE_BYTES)?;
+        let config: Value = json::typed(&bytes, MAX_VALUES).map_err(|flaw| flaw.in_file(&name))?;
         if let Some(version) = config.get("version").filter(|&version| version != VERSION) {
             let cause = format!("{name}: it has version {version}, and this Proofmill reads version {VERSION}");
             return Err(FileError::Unsupported(cause).into());
         }
-        Ok(serde_json::from_value(config).map_err(|error| FileError::malformed(&name, error))?)
+        // From the text, so that an error gives its line.
+        Ok(json::typed(&bytes, MAX_VALUES).map_err(|flaw| flaw.in_file(&name))?)
     }
 
     /// Nothing has been opened or bound when this refuses.
