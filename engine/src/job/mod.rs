@@ -100,6 +100,9 @@ pub struct Receipt {
     pub sha256: [u8; 32],
 }
 
+/// A member's path and bytes.
+pub type Content<'a> = (&'a str, Cow<'a, [u8]>);
+
 /// The members that one run step works on.
 pub struct Shard<'a> {
     members: &'a [Member],
@@ -117,8 +120,8 @@ impl<'a> Shard<'a> {
         self.take(|path, bytes| parse(path, &bytes))
     }
 
-    /// In place of [`Shard::parse`]: each member's path and bytes, which are not copied.
-    pub fn read(&self) -> Result<Vec<(&'a str, Cow<'a, [u8]>)>> {
+    /// In place of [`Shard::parse`]: the members as they are, with no copy.
+    pub fn read(&self) -> Result<Vec<Content<'a>>> {
         self.take(|path, bytes| (path, bytes))
     }
 

@@ -132,7 +132,7 @@ impl Roster {
                     return Err(Error::Column(format!("message {index} is a submission, which has no place here")));
                 }
                 kind if kind.is_of_a_round() => setup,
-                _ => Some(&self.digest).filter(|_| header.round == Round::default()),
+                _ => (header.round == Round::default()).then_some(&self.digest),
             };
             let (mut claim, digest) = (Claim::new(&self.rules), message::digest(scope.unwrap_or(&[0; 32]), draft));
             match scope.and(self.key(header.party())).map(|key| claim.add(Space::Keys, key)) {
