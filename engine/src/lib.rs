@@ -30,6 +30,8 @@ pub mod shuffle;
 mod spool;
 pub mod statement;
 pub mod sums;
+#[cfg(test)]
+mod tests;
 pub mod transcript;
 pub mod verdict;
 pub mod verificatum;

@@ -23,6 +23,8 @@ mod rules;
 mod screening;
 mod shuffling;
 mod state;
+#[cfg(test)]
+mod tests;
 mod transcript;
 mod universal;
 mod work;

@@ -221,3 +221,18 @@ pub fn peel(
     Permutation::random(onions.rows() - closed.len(), randomness).apply(inner.expose_mut(), width);
     Ok((Column::new(width, inner.reveal()), closed))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layer_that_holds_less_than_an_onion_does_not_open() {
+        let layer = Layer { is_hybrid: false, label: [0; 32], key_bytes: 256, inner_bytes: 9, outer_bytes: 256 };
+        let key = PrivateDecryptingKey::generate(KeySize::Rsa2048).unwrap();
+        let public = OaepPublicEncryptingKey::new(key.public_key()).unwrap();
+        let private = OaepPrivateDecryptingKey::new(key).unwrap();
+        let opens = |bytes: usize| layer.peel(&private, &layer.wrap(&public, &vec![1; bytes]).unwrap()).is_ok();
+        assert_eq!([8, 9, 10].map(opens), [false, true, false]);
+    }
+}

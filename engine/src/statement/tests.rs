@@ -258,3 +258,9 @@ fn a_product_is_a_member_only_if_its_factors_are() {
     assert_eq!(outcome.left(solved).unwrap(), group.power(&group.generator(), &6u8.into()));
     assert_eq!((outcome.left(unsolved), outcome.holds(unsolved)), (None, None));
 }
+
+#[test]
+fn a_member_has_one_width() {
+    let (group, g) = (&SMALL.0, SMALL.0.generator());
+    assert!(Member::new(group, &g).is_some() && Member::new(group, &[&[0], &g[..]].concat()).is_none());
+}

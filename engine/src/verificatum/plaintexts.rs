@@ -91,7 +91,7 @@ impl Stage for Unmasking {
             let mut values = kernels.encode(&product)?;
             match values.split_off(rows * size) == group.power(&plant, &sum) {
                 true => Ok(values),
-                false => Err(kernels::Error::WrongAnswer("a planted row came back wrong".to_owned()).into()),
+                false => Err(kernels::Error::WrongAnswer("a planted plaintext came back wrong".to_owned()).into()),
             }
         };
         let run = |Piece { column, first, lists }| {
