@@ -344,6 +344,13 @@ def test_a_bad_public_key_is_refused(world, tmp_path, start, point, message):
         anonpass.Client(tmp_path / "credential", public_key=path)
 
 
+def test_a_binding_and_an_epoch_have_limits(client, server):
+    with pytest.raises(proofmill.UsageError, match="a binding has at most"):
+        client.login(EPOCH, bytes(513))
+    with pytest.raises(proofmill.UsageError, match="an epoch is below"):
+        server.end_epoch(2**62 - 1)
+
+
 def test_a_proof_is_for_one_service(world, tmp_path):
     (path := tmp_path / "key").write_bytes(b"\xef\xbb\xbf" + world.key.read_bytes().replace(b"\n", b"\r\n").strip())
     assert anonpass.fingerprint(path) == world.service.digest.hex()

@@ -84,7 +84,14 @@ def _earlier_epoch(record):
     _manifest(files=2, requests=24)(record)
 
 
+def _two_before_their_turn(record):
+    shutil.copy(record / FIRST, record / "requests-000001-epoch-1.arrows")
+    (record / FIRST).rename(record / "requests-000001-epoch-0.arrows")
+    _manifest(files=2, requests=24)(record)
+
+
 DAMAGE = {
+    "has its number, or": _two_before_their_turn,
     "incomplete copy: the file is missing": lambda record: (record / FIRST).unlink(),
     "counts 12 requests, and the files have 11": lambda record: _rewrite(record / FIRST, lambda table: table[1:]),
     "another file has its number": lambda record: shutil.copy(record / FIRST, record / FIRST.replace("h-0", "h-1")),
@@ -98,6 +105,7 @@ DAMAGE = {
     "Apparent size too large": _long_schema,
     "does not start with a schema": _no_schema,
     "has version 2": _manifest(version=2),
+    "a service's name has from 1": _manifest(service=""),
     "368 bytes": _manifest(key="00"),
     "second record": lambda record: shutil.copytree(record, record / "inner"),
 }

@@ -73,6 +73,11 @@ CASES = {
     "shuffle after the end": (MIX | {"events": after("mixed", "shuffle 3'")}, "archive.order", "event 9"),
     "malformed trustees": ({"trustees/text": replacing('"threshold":2', '"threshold":3')}, "setup.format", "trustees"),
     "malformed credentials": ({"credentials/text": replacing(",3", ",03")}, "setup.format", "credentials"),
+    "weights that wrap around": (
+        {"credentials/json": lambda it: [f"{entry[:64]},{2**63 - 1}" for entry in it]},
+        "setup.format",
+        "credentials",
+    ),
     "tiny credentials": ({"credentials/json": [""] * 50_000}, "setup.format", "credentials"),
     "key with torsion": ({"trustee 1/key": twisted}, "trustee.members", "trustee 1"),
     "signing key with torsion": ({"trustee 2/verification": twisted}, "trustee.members", "trustee 2"),
@@ -139,6 +144,7 @@ CASES = {
     "shuffle of no trustee": (MIX | {"shuffle 3/owner": 5}, "shuffle.format", "trustee 5"),
     "short shuffle": (MIX | {"shuffle 1/json": change(proofs=[])}, "shuffle.format", "trustee 1"),
     "permutation with torsion": (MIX | {"shuffle 3/c0": twisted}, "shuffle.members", "trustee 3"),
+    "shuffle's commitment with torsion": (MIX | {"shuffle 3/t1": twisted}, "shuffle.members", "trustee 3"),
     **{check: (MIX | {f"shuffle 3/s{i}": plus_one}, check, "trustee 3") for i, check in enumerate(SHUFFLE, 1)},
     "vote replaced": (MIX | {"shuffle 1/outputs": lambda it: [it[0]] * 2}, "shuffle.t4", "trustee 1"),
     "share twice": ({"events": after("share 2", "share 1'")}, "decryption.format", "trustee 1"),
@@ -179,6 +185,18 @@ def test_every_check_has_a_cheat(tmp_path):
     assert (report.verdict, report.warnings) == ("valid", [])
     caught = {check for _, checks, _ in CASES.values() for check in listed(checks)}
     assert {check.id for check in report.checks} - caught == {"result.plaintext"}
+
+
+@pytest.mark.parametrize(
+    ("cheats", "message"),
+    [
+        (MIX | {"election/json": change(group="BELENIOS-2048")}, "non-homomorphic questions in the group"),
+        ({"events": after("share 2", *["share 1'"] * 2000)}, "shuffles and partial decryptions"),
+    ],
+)
+def test_what_cannot_be_judged_is_refused(cheats, message, tmp_path):
+    with pytest.raises(proofmill.InputError, match=message):
+        proofmill.verify(Election(cheats).write(tmp_path / "a.bel"))
 
 
 def test_a_plaintext_with_more_than_its_answers_is_not_proven(tmp_path):

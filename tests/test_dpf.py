@@ -269,11 +269,41 @@ def test_damaged_tables_are_refused(party):
             group.epoch.read(group.tables)
 
 
+def test_a_servers_folder_is_made_once_and_for_a_true_epoch(party, tmp_path):
+    group = party()
+    group.close()
+    for folder, number, cause in (group.folder / "0", 0, "already has a server's table"), (tmp_path / "x", 2, "0 to 1"):
+        with pytest.raises(proofmill.ProofmillError, match=cause):
+            group.epoch.create_server(folder, number, group.folder / "secret")
+    epoch = json.loads((group.folder / "epoch.json").read_text())
+    for wrong in "0" * 31, "x" * 32:
+        (tmp_path / "epoch.json").write_text(json.dumps(epoch | {"id": wrong}))
+        with pytest.raises(InputError, match="32 hex digits"):
+            dpf.Epoch(tmp_path / "epoch.json")
+
+
+def test_a_level_of_a_tree_has_two_control_bits(party):
+    group = party("tree")
+    rows = [[("ann", it.data[0][:64] + b"\4" + it.data[0][65:])] for it in group.client.write(["ann"], ["hi"]).servers]
+    assert group.play(dpf.Writes(rows, None)) == ["the key has a bit or a number that is out of range"]
+
+
+def test_a_write_that_a_server_never_had_is_no_repeat(party):
+    group = party()
+    writes = group.client.write(["ann", "bob"], ["one", "two"])
+    verdicts = group.judge(writes.servers, writes.notes)
+    group.servers[0].abort()
+    group.servers[0].apply(pairs(writes.servers[0])[:1])
+    with pytest.raises(UsageError, match="does not have it"):
+        group.servers[0].commit(verdicts)
+
+
 def test_limits_are_named(party, tmp_path):
     for plan, cause in [
         ({"cells": 3}, "from 4 to"),
         ({"cells": 1 << 28}, "16 GiB"),
         ({"cell_bytes": 100}, "multiple of 16"),
+        ({"cell_bytes": 16}, "from 32 to 4096"),
         ({"servers": 3}, "2 servers"),
         ({"min_writes": 0}, "at least 1"),
         ({"scheme": "curve", "cell_bytes": 160}, "31 bytes"),

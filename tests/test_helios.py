@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import proofmill
-from forge.helios import BALLOTS, Election, G, P, Q
+from forge.helios import BALLOTS, Election, G, P, Q, draw
+from forge.hooks import Step
 from support import blamed, report_of, run, substance
 
 
@@ -32,6 +33,13 @@ def listed(value):
     return [value] if isinstance(value, str) else value
 
 
+def reopened(answer):
+    """Whoever has the secret key x can open β = y^k·g^m as any vote, by adding a multiple of 1/x to k."""
+    shift = pow(sum(draw(Step({}) / f"trustee {number}", "x") for number in (1, 2)), -1, Q)
+    first, second = map(int, answer["randomness"])
+    return answer | {"answer": [1], "randomness": [str((first + shift) % Q), str((second - shift) % Q)]}
+
+
 AUDITED = "audited.jsonl line 1"
 BOTH = ["trustee 1", "trustee 2"]
 # The cheats, the checks that fail, and who is blamed. A ballot goes by the forge's name for it.
@@ -45,6 +53,7 @@ CASES = {
     "generator outside": ({"key": change(g=str(P - G))}, "group", "election"),
     "key 1": ({"secret": 0}, "group", "election"),
     "key outside": ({"key": lambda it: it | {"y": str(P - int(it["y"]))}}, "group", "election"),
+    "key not below p": ({"key": lambda it: it | {"y": str(int(it["y"]) + (P << 8))}}, "group", "election"),
     "no key proof": ({"trustee 2/entry": change(pok=None)}, "trustee.format", "trustee 2"),
     "another generator": ({"trustee 2/key": change(g="4")}, "trustee.group", "trustee 2"),
     "key hash": ({"trustee 1/entry": change(public_key_hash="A" * 43)}, "trustee.hash", "trustee 1"),
@@ -78,6 +87,7 @@ CASES = {
     "overall challenge": ({"second/question 1/overall/challenge": plus_one}, "overall.challenge", "second"),
     "overvote": ({"second/question 1/marks": [1, 1]}, "overall.equations", "second"),
     "audited answer": ({"audited/question 2/answer": change(answer=["1"])}, "audited.opening", AUDITED),
+    "audited answer, with nonces that fit beta": ({"audited/question 2/answer": reopened}, "audited.opening", AUDITED),
     "tracker": ({"second/tracker": "A" * 43}, "ballot.tracker", "second"),
     "unlisted voter": ({"second/line": change(voter_uuid="v9")}, "ballot.voter", "second"),
     "voter hash": ({"second/line": change(voter_hash="A" * 43)}, "ballot.voter-hash", "second"),
@@ -142,6 +152,16 @@ def test_an_honest_election_and_every_check_has_a_cheat(tmp_path):
     states = {row["item"]: row["state"] for row in pq.read_table(tmp_path / "verdicts.parquet").to_pylist()}
     first, second, third = (election.trackers[name] for name in BALLOTS)
     assert states == {first: "counted", second: "counted", third: "replaced", AUDITED: "audited"}
+
+
+def test_a_large_modulus_does_not_make_up_for_a_small_order(tmp_path):
+    p = (2**1850 + 926) * Q + 1
+    g = str(pow(2, (p - 1) // Q, p))
+    report = proofmill.verify(Election({"key": change(p=str(p), g=g, y=g)}).write(tmp_path))
+    assert [(check.id, check.status) for check in report.checks[:2]] == [
+        ("group", "passed"),
+        ("strength", "not_checked"),
+    ]
 
 
 def test_published_records(records):

@@ -75,6 +75,7 @@ def test_rewriting_a_table_alone_changes_nothing(finished):
         ("decryption", "signature", flipped, "signature"),
         ("decryption", "signature", lambda _: "not hex", "router-2.json"),
         ("reencryption", "encryption", lambda _: "00", "possession"),
+        ("reencryption", "possession", lambda _: "00", "possession"),
         ("hybrid", "possession", flipped, "possession"),
         ("hybrid", "encryption", lambda key: key[:-2], "not an RSA key"),
     ],
@@ -88,6 +89,20 @@ def test_bad_key(kind, field, change, reason, submitted):
         mix.encrypt(cascade.path, ["x"])
 
 
+@pytest.mark.parametrize(
+    ("field", "change", "reason"),
+    [
+        ("encryption", lambda key: f"00{key}", "not a member"),
+        ("possession", lambda proof: f"{proof[:64]}{int(proof[64:], 16) + WEAK_P // 2:064x}", "proof of possession"),
+    ],
+)
+def test_a_key_and_its_proof_have_one_spelling(field, change, reason, tmp_path):
+    weak = mix.Machine(allow_weak_group=True)
+    cascade = Cascade(tmp_path, "decryption", routers=1, group=(WEAK_P, WEAK_P // 2, 4), machine=weak)
+    edit_json(cascade.path / "keys/router-1.json", lambda key: key.update({field: change(key[field])}))
+    assert reason in audit(cascade).failures[0].reason
+
+
 def test_copied_key_and_changed_setup(submitted):
     cascade = submitted("decryption")
     shutil.copy(cascade.path / "keys/router-1.json", cascade.path / "keys/router-2.json")
@@ -97,6 +112,35 @@ def test_copied_key_and_changed_setup(submitted):
     edit_json(cascade.path / "cascade.json", lambda setup: setup.update(version=2))
     with pytest.raises(InputError, match="version 2"):
         proofmill.verify(cascade.path)
+
+
+@pytest.mark.parametrize(("kind", "other"), [("hybrid", "universal"), ("reencryption", "rsa")])
+def test_a_kind_with_the_keys_of_another_is_refused(kind, other, submitted):
+    cascade = submitted(kind)
+    receivers = int(other == "universal")
+    edit_json(cascade.path / "cascade.json", lambda setup: setup.update(kind=other, receivers=receivers))
+    with pytest.raises(proofmill.ProofmillError, match=f"the {other} kind takes a"):
+        proofmill.verify(cascade.path)
+
+
+def test_a_router_that_cannot_read_what_its_key_has_done_takes_no_step(submitted):
+    cascade = submitted()
+    cascade.key("router-1").with_suffix(".key.used").symlink_to(cascade.path)
+    with pytest.raises(InputError, match="Is a directory"):
+        cascade.step(1)
+
+
+def test_a_party_is_told_what_it_lacks(submitted, tmp_path):
+    cascade, weak = submitted("universal"), mix.Machine(allow_weak_group=True)
+    archive = shutil.make_archive(tmp_path / "cascade", "zip", cascade.path)
+    for message, mistake in {
+        "must be a folder": lambda: mix.encrypt(archive, ["x"]),
+        "messages, not 0": lambda: mix.encrypt(cascade.path, []),
+        "needs a receiver's": lambda: mix.decrypt(cascade.path),
+        "cannot hold a message": lambda: mix.init(tmp_path / "tiny", group=(23, 11, 2), machine=weak),
+    }.items():
+        with pytest.raises(proofmill.ProofmillError, match=message):
+            mistake()
 
 
 def put(column, change):
@@ -293,6 +337,8 @@ STEPS = [
         ("reencryption", "router-2", header("shuffle", 7 + index), "shuffle", name)
         for index, name in enumerate(["(A)", "(C)", "(D)", "(F) in column 0", "(F) in column 1"])
     ],
+    ("reencryption", "router-2", header("shuffle", 0), "steps.members", "the commitment of (A)"),
+    ("reencryption", "router-2", header("shuffle", 7, lambda _: f"{P256_ORDER:x}"), "shuffle", "(A) is not below q"),
     ("reencryption", "receiver-1", swap("c1"), "decryption", "does not hold"),
     ("decryption", "router-1", header("decryption", 2), "decryption", "g^s"),
 ]

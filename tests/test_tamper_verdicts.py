@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import proofmill
@@ -11,7 +12,7 @@ from forge.cases import GROUP_CHECKS
 from forge.cases.batches import CROWDS
 from forge.cases.table import UNTALLIED, bump, negate, plus_q, without
 from forge.files import OMIT
-from forge.group import SMALL, Q
+from forge.group import SMALL, Q, Scalar
 
 V1, V191, V2 = ["0.95", "1.0"], ["1.91"], ["2.0-egk", "2.0-egk-ec"]
 ALL = V1 + V191 + V2
@@ -141,6 +142,7 @@ INCOMPLETE = table(
     ("pre-encrypted ballot", V2, {"cast-1/preencrypted": True}, "15-18"),
     ("not yet tallied", V1, UNTALLIED, "11.B"),
     ("not yet tallied", V191 + V2, UNTALLIED, "10.A"),
+    ("challenged ballot before the tally", ALL, {"tallied": False}, "X.opened"),
     ("not yet decrypted", V1, {"file/tally": OMIT}, "11.B"),
     ("not yet decrypted", V191 + V2, {"file/tally": OMIT}, "10.A"),
 )
@@ -171,6 +173,49 @@ def test_weak_group_proves_nothing(dialect, tmp_path):
 def test_limit_that_hashes_like_zero_is_not_checked(tmp_path):
     *_, not_passed = verify_in_small_group(tmp_path, "1.91", {"file/manifest/contests/0/votes_allowed": None})
     assert not_passed["X.manifest"] == "not_checked"
+
+
+@pytest.mark.parametrize(("options", "check"), [({"chained": True}, "7.D-G"), ({}, "X.opened")])
+def test_unreadable_ballot_is_not_called_missing(options, check, tmp_path):
+    *_, not_passed = verify_in_small_group(tmp_path, "2.0-egk", options | {"text/challenged-1": lambda text: "{"})
+    assert (not_passed["X.format"], not_passed[check]) == ("failed", "not_checked")
+
+
+@pytest.mark.parametrize(
+    "cheats",
+    [
+        {"group": SMALL, "file/constants/small_prime": Scalar(3 * Q)},
+        {"file/constants/large_prime": Scalar(SMALL.p), "file/constants/generator": Scalar(SMALL.g.value)},
+    ],
+    ids=["order above 2^256", "keys wider than p"],
+)
+def test_group_that_does_not_fit_the_record_is_not_computed_in(cheats, tmp_path):
+    forge(tmp_path, "1.0", cheats)
+    report = verify(tmp_path)
+    assert (with_status(report, "failed"), "cannot be computed in" in report.warnings[0]) == ({"1"}, True)
+
+
+def state_the_hash(proof):
+    proof["challenge"] = (int.from_bytes(proof["challenge"], "big") - 1).to_bytes(32, "big")
+
+
+@pytest.mark.parametrize(
+    ("cheats", "change", "check"),
+    [
+        ({"cast-1/mayor/proof/c": bump}, state_the_hash, "5.E"),
+        ({}, lambda proof: proof["branches"].append(proof["branches"][0]), "5.A"),
+    ],
+    ids=["its branch answers another challenge", "two branches"],
+)
+def test_limit_proof_that_only_a_table_can_hold(cheats, change, check, tmp_path):
+    forge(tmp_path / "record", "1.0", cheats | {"group": SMALL})
+    proofmill.convert(tmp_path / "record", tmp_path / "honest.arrow")
+    table = pa.ipc.open_file(tmp_path / "honest.arrow").read_all()
+    rows = table.to_pylist()
+    change(next(row["ballot"] for row in rows if "cast-1" in row["path"])["contests"][0]["proof"])
+    with pa.ipc.new_file(tmp_path / "changed.arrow", table.schema) as writer:
+        writer.write(pa.Table.from_pylist(rows, table.schema))
+    assert with_status(verify(tmp_path / "changed.arrow"), "failed") - GROUP_CHECKS == {check}
 
 
 def test_no_ballot_is_valid_in_a_group_that_fails(tmp_path):

@@ -162,6 +162,18 @@ def test_a_mix_publishes_no_other_list_than_the_proven_one(tmp_path):
         assert failures(MixNet(parties=2, cheat=publish(party)).write(tmp_path / str(party), (1, 2), (1,))) == expected
 
 
+def test_a_published_list_is_not_vouched_for_without_the_proven_one(tmp_path):
+    net = MixNet(cheat=changing({("files", "proofs/Ciphertexts01.bt"): plus(b"\0")}))
+    assert {check.id: check.status for check in proofmill.verify(net.write(tmp_path)).checks}["output"] == "not_checked"
+
+
+def test_a_width_beyond_the_limit_is_refused(tmp_path):
+    info = MixNet(cheat=changing({("files", "width"): lambda _: b"1024"})).write(tmp_path) / "protInfo.xml"
+    info.write_text(info.read_text().replace("</protocol>", "<keywidth>2</keywidth></protocol>"))
+    with pytest.raises(proofmill.InputError, match="width times key width"):
+        proofmill.verify(tmp_path)
+
+
 def test_plaintexts_beside_a_mere_shuffle_are_called_unproven(tmp_path):
     net = MixNet(cheat=changing({"files": lambda it: it | {"Plaintexts.bt": b"", "proofs/copy.bt": b""}}))
     assert "Plaintexts.bt is no part of a proof of shuffling" in proofmill.verify(net.write(tmp_path)).warnings[0]

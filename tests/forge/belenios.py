@@ -293,6 +293,7 @@ class Election:
             mul(power(key, -w[3]), *map(power, (ct[half] for ct in honest), wp)) for key, half in ((self.y, 1), (G, 0))
         ]
         t += [mul(power(G, wh[i]), power(chain[i], wp[i])) for i in (0, 1)]
+        t = [step(f"t{i}", x) for i, x in enumerate(t, 1)]
         v = hashed(f"shuffle-challenge|{self.fingerprint}|{text(*t)},{lists}{text(*chain[1:], self.y)}")
         secrets = [
             sum(r),

@@ -65,6 +65,12 @@ STYLE = [
         v1="X.style",
     ),
     row("selection marked as a placeholder", {"cast-1/mayor/ada/placeholder": True}, v191="X.style"),
+    row(
+        "placeholder in a dialect that has none",
+        {"cast-1/council/selections": plus("zed"), "cast-1/council/zed/placeholder": True},
+        v191="X.style",
+    ),
+    row("contest with another sequence order", {"cast-1/council/order": 7}, v191="X.style"),
 ]
 
 DESCRIBED = {"v1": "X.description-hash", "v191": "X.description-hash"}

@@ -31,6 +31,14 @@ def no_secret(guardian):
     return {f"guardian-{guardian}/0/secret": 0, f"guardian-{guardian}/1/secret": 0}
 
 
+def swapped(parts):
+    return dict(zip(parts, reversed(parts.values()), strict=True))
+
+
+def for_another(parts):
+    return {key: part | {"missing_guardian_id": key} for key, part in parts.items()}
+
+
 def shares(place, direct, part, recovered):
     at = f"{place}/council/di"
     absent = f"{at}/guardian-2"
@@ -61,6 +69,11 @@ def shares(place, direct, part, recovered):
         "share of a stranger": {f"{at}/guardians": plus("stranger")},
         "share with neither proof nor parts": {f"{file}/1/recovered_parts": None},
         "share with no parts": {f"{file}/1/recovered_parts": {}},
+        "share with both a proof and parts": {
+            file: lambda s: [s[0] | {"recovered_parts": s[1]["recovered_parts"]}, *s[1:]]
+        },
+        "parts filed under each other's guardian": {f"{file}/1/recovered_parts": swapped},
+        "part for another absent guardian": {f"{file}/1/recovered_parts": for_another},
         "fewer parts than the quorum": {"guardian-2/1/secret": 0, f"{absent}/parts": ["guardian-1"]},
         "part of a stranger": {f"{absent}/parts": ["guardian-1", "stranger"]},
         "part of the absent guardian": {f"{absent}/parts": ["guardian-1", "guardian-2"]},

@@ -1,0 +1,80 @@
+"""Requests that must be refused by name, before they reach code that relies on their form."""
+
+import gzip
+import io
+import tarfile
+
+import pyarrow as pa
+import pytest
+
+import proofmill
+from proofmill import InputError, UsageError, element, verdict
+from services import P256, Service, configure
+from support import ballot_files
+
+
+@pytest.mark.parametrize("order", ["big", "little"])
+@pytest.mark.parametrize("width", [33, 40])
+def test_a_scalar_is_not_cut_to_the_width_of_the_order(order, width):
+    with pytest.raises(InputError, match="not below the group's order"):
+        proofmill.Group("p256", byteorder=order).fixed_power(pa.array([(2**256 + 1).to_bytes(width, order)]))
+
+
+def test_options_out_of_range(election, tmp_path):
+    with pytest.raises(UsageError, match="a shard must have"):
+        proofmill.verify(election, shard_bytes=2**31)
+    with pytest.raises(UsageError, match="the count must be at least 1"):
+        proofmill.generate("helios", tmp_path / "record", count=0)
+    with pytest.raises(InputError, match="No such file"):
+        verdict.Server(verdict.Policy(), 0, state=tmp_path / "nowhere/state")
+
+
+def test_a_damaged_archive_is_not_called_malformed(tmp_path):
+    with tarfile.open(fileobj=(plain := io.BytesIO()), mode="w") as tar:
+        for name, content in ("cascade.json", b"[]"), ("more", bytes(1 << 22)):
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    whole = gzip.compress(plain.getvalue())
+    (path := tmp_path / "a.tar.gz").write_bytes(whole[:-8] + bytes(4) + whole[-4:])
+    with pytest.raises(InputError, match="checksum"):
+        proofmill.verify(path)
+
+
+def test_a_callers_relation_must_be_closed_and_small(tmp_path):
+    sound = {"elements": [0], "constants": [], "scalars": [], "equations": [{"product": [0, []]}]}
+
+    def define(name="own", columns=("y",), **changes):
+        service.client.act("p256/define", {"name": name, "columns": [*columns], "relation": sound | changes})
+
+    with Service(configure(tmp_path, {"p256": P256})) as service:
+        for message, changes in [
+            ("a name has 1 to 64", {"name": "a b"}),
+            ("a name has 1 to 64", {"name": "a" * 65}),
+            ("at most 256 columns", {"columns": map(str, range(257))}),
+            ("distinct names", {"columns": [""]}),
+            ("distinct names", {"columns": ["y", "y"]}),
+            ("a relation has at most", {"equations": sound["equations"] * 5000}),
+            ("columns of elements", {"elements": [0] * 30}),
+            ("that it does not have", {"elements": [1]}),
+            ("that it does not have", {"scalars": [{"column": 1}]}),
+            ("that it does not have", {"equations": [{"product": [0, [[1, []]]]}]}),
+            ("that it does not have", {"equations": [{"product": [0, [[0, [["01", [0]]]]]]}]}),
+        ]:
+            with pytest.raises(InputError, match=message):
+                define(**changes)
+        for number in range(64):
+            define(f"relation-{number}")
+        with pytest.raises(InputError, match="at most 64 relations"):
+            service.client.define("p256", "more", [element("y") == element("x")])
+
+
+def test_a_ballot_without_a_request_id_is_cast_once(election, tmp_path):
+    desks = {"box": {"kind": "ballots", "election": str(election), "state": "box.sqlite"}}
+    ballot = ballot_files(election)[9].read_bytes()
+    with Service(configure(tmp_path, desks)) as service:
+        assert service.ask("box", "cast", ballot=[ballot] * 2, request=[b""] * 2)["check"] == [None, "repeated"]
+        with pytest.raises(InputError, match="no action"):
+            service.client.act("box/close")
+        with pytest.raises(proofmill.ProofmillError, match="no desk"):
+            service.client.act("other/status")
