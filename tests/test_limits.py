@@ -15,11 +15,12 @@ import zipfile
 from functools import cache
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from proofmill import InputError
+from proofmill import InputError, mix
 from services import P256, Service, configure
-from support import edit_json, run
+from support import edit_json, refusal, run
 from tiny import SHAPES, tiny
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
@@ -176,7 +177,36 @@ def xz_with_a_window_of_1_gib():
     return packed
 
 
+def parquet(rows=1, content=b"{}", **options):
+    path = pa.field("path", pa.string(), False, {"proofmill.record": "1"})
+    schema = pa.schema([path, ("content", pa.binary()), ("item", pa.bool_())])
+    contents = pa.DictionaryArray.from_arrays([0] * rows, [content])
+    table = pa.table([["constants.json"] * rows, contents, pa.nulls(rows, pa.bool_())], schema.names)
+    with pq.ParquetWriter(out := io.BytesIO(), table.schema, store_schema=False, **options) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema.serialize())})
+    return out.getvalue()
+
+
+def parquet_that_overstates(place):
+    """The first page's header, in which the number at this place becomes 2^31 − 1."""
+    content = parquet(compression="snappy")
+    return content[:place] + b"\xfe\xff\xff\xff\x0f" + content[place + 1 :]
+
+
+def deep_parquet():
+    """A footer whose schema has 2^17 levels."""
+    schema = b"\x19\xfc\x80\x80\x08" + b"\x35\0\x18\1a\x15\2\0" * ((1 << 17) - 1) + b"\x15\2\x25\0\x18\1a\0"
+    footer = b"\x15\2" + schema + b"\x16\0\x19\x0c\0"
+    return b"PAR1" + footer + struct.pack("<I", len(footer)) + b"PAR1"
+
+
 CONTAINERS = [
+    ("more than 128 structs and lists", deep_parquet),
+    ("expands absurdly", lambda: parquet_that_overstates(7)),
+    ("expands absurdly", lambda: parquet_that_overstates(12)),
+    ("repeated path", lambda: parquet(rows=2000, content=bytes(MIB))),
+    ("delta-encoded", lambda: parquet(use_dictionary=["content"], column_encoding={"path": "DELTA_BYTE_ARRAY"})),
     ("more than 4096 bytes", lambda: tar("a/" * 2049)),
     ("headers take more than 1 MiB", lambda: tar(comment="x" * MIB)),
     ("expands absurdly", zip_of_a_stated_size),
@@ -190,6 +220,36 @@ CONTAINERS = [
 def test_a_container_past_a_limit(message, content, tmp_path):
     (record := tmp_path / "record").write_bytes(content())
     assert message in complaint(record)
+
+
+def arrow_that_overstates(part):
+    table = pa.table({"message": pa.array(["yes", "no"]).dictionary_encode()})
+    with pa.ipc.new_file(out := io.BytesIO(), table.schema) as file:
+        file.write_table(table)
+    content = out.getvalue()
+    # After the schema come the dictionary and the batch. The footer has the offset of each, and 16 bytes on its size.
+    _, dictionary, batch, _ = (match.start() for match in re.finditer(b"\xff" * 4 + b"(?!\xff)", content))
+    sizes = {"dictionary": dictionary, "batch": batch}
+    place = content.rindex(struct.pack("<Q", sizes[part])) + 16 if part in sizes else len(content) - 10
+    return content[:place] + struct.pack("<I", 200 * MIB if part == "footer" else 2000 * MIB) + content[place + 4 :]
+
+
+@pytest.mark.parametrize(
+    ("name", "message", "content"),
+    [
+        ("a.arrow", "its footer lies outside it", lambda: arrow_that_overstates("footer")),
+        ("a.arrow", "lie outside it", lambda: arrow_that_overstates("dictionary")),
+        ("a.arrow", "lie outside it", lambda: arrow_that_overstates("batch")),
+        ("a.parquet", "more than 128 structs and lists", deep_parquet),
+    ],
+)
+def test_messages_that_overstate_a_size(name, message, content, tmp_path):
+    mix.init(cascade := tmp_path / "cascade", routers=1)
+    mix.keys(cascade, tmp_path / "router", router=1)
+    mix.keys(cascade, tmp_path / "receiver", receiver=1)
+    (tmp_path / name).write_bytes(content())
+    options = ["--backend", "cpu", "--threads", 1]
+    assert message in refusal("mix", "encrypt", cascade, tmp_path / name, *options, env=ONE_ARENA, preexec_fn=cap)
 
 
 def test_the_service_bounds_work_and_nesting(tmp_path):

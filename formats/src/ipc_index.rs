@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::{convert, root_as_footer_with_opts, root_as_message, root_as_message_with_opts};
+use arrow_ipc::{Block, convert, root_as_footer_with_opts, root_as_message, root_as_message_with_opts};
 use arrow_schema::Schema;
 use flatbuffers::VerifierOptions;
 
@@ -34,7 +34,8 @@ impl Index {
         };
         let length = u64::from(u32::from_le_bytes(*length));
         check_member_size(name, length)?;
-        let end = size.saturating_sub(TAIL_BYTES + length);
+        let end =
+            size.checked_sub(TAIL_BYTES + length).ok_or_else(|| damaged(Flaw::new("its footer lies outside it")))?;
         let footer = read(end..size - TAIL_BYTES)?;
         // Fields may share one long name, of which each would get a copy.
         let limits = VerifierOptions { max_apparent_size: 16 * footer.len() + (1 << 20), ..Default::default() };
@@ -42,19 +43,21 @@ impl Index {
         let schema = footer.schema().ok_or_else(|| damaged(Flaw::new("the footer has no schema")))?;
         let schema = decoding(|| convert::try_fb_to_schema(schema)).map_err(damaged)?;
 
-        // In order and apart, so that a small file cannot stand for a huge table.
-        let (mut blocks, mut free) = (Vec::new(), 0);
-        for block in footer.recordBatches().iter().flatten() {
-            let (start, metadata) = (block.offset() as u64, block.metaDataLength() as u64);
-            let stop = start.saturating_add(metadata).saturating_add(block.bodyLength() as u64);
-            if start < free || stop > end {
-                return Err(damaged(Flaw::new("its batches overlap or lie outside it")));
-            }
-            blocks.push((start..stop, metadata));
-            free = stop;
-        }
-        Ok(Self { schema, blocks })
+        places(footer.dictionaries().iter().flatten(), end).map_err(damaged)?;
+        Ok(Self { schema, blocks: places(footer.recordBatches().iter().flatten(), end).map_err(damaged)? })
     }
+}
+
+/// In order and apart, so that a small file cannot stand for a huge table.
+fn places<'a>(blocks: impl Iterator<Item = &'a Block>, end: u64) -> Read<Vec<(Range<u64>, u64)>> {
+    let mut free = 0;
+    let place = |block: &Block| {
+        let (start, metadata) = (block.offset() as u64, block.metaDataLength() as u64);
+        let stop = start.saturating_add(metadata).saturating_add(block.bodyLength() as u64);
+        let fits = start >= std::mem::replace(&mut free, stop) && stop <= end;
+        fits.then_some((start..stop, metadata)).ok_or_else(|| Flaw::new("its batches overlap or lie outside it"))
+    };
+    blocks.map(place).collect()
 }
 
 /// A decoder for this stream, unless its short header describes a huge schema.

@@ -10,6 +10,7 @@ mod ipc_index;
 pub mod json;
 pub mod messages;
 pub mod mix;
+mod parquet_survey;
 pub mod record_table;
 pub mod riposte;
 pub mod sink;

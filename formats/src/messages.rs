@@ -1,7 +1,7 @@
 //! Messages as users keep them: lines of text, or a column of a CSV, Arrow or Parquet table.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Cursor, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,9 +12,12 @@ use arrow_schema::{Field, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use crate::ipc_index::Index;
 use crate::json::{self, Flaw, Read};
+use crate::parquet_survey::Survey;
 use crate::record_table::decoding;
 use crate::sink::{DraftFile, TableSink};
+use crate::source::Limits;
 use crate::{Error, Result};
 
 const COLUMN: &str = "message";
@@ -47,8 +50,19 @@ pub fn read(path: &Path, column: Option<&str>) -> Result<Vec<ArrayRef>> {
         Form::Lines if column.is_some() => Err(Flaw::new("only a .csv, .tsv, .arrow or .parquet file has columns")),
         Form::Lines => json::text(&bytes()?).and_then(lines),
         Form::Csv(delimiter) => json::text(&bytes()?).and_then(|text| csv_column(text, delimiter, column)),
-        Form::Arrow => arrow_column(file()?, column),
-        Form::Parquet => parquet_column(file()?, column),
+        Form::Arrow => {
+            // The reader reserves whatever the footer states.
+            let bytes = bytes()?;
+            Index::read(&name, bytes.len() as u64, |range| {
+                Ok(bytes[range.start as usize..range.end as usize].to_vec())
+            })?;
+            arrow_column(bytes, column)
+        }
+        Form::Parquet => {
+            let file = file()?;
+            let metadata = Survey::new(&file, &name, &Limits::default())?.metadata;
+            parquet_column(ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata), column)
+        }
     };
     chunks.map_err(|flaw| flaw.in_file(&name))
 }
@@ -86,7 +100,9 @@ fn csv_column(text: &str, delimiter: u8, column: Option<&str>) -> Read<Vec<Array
     let cells = records.map(|record| match record.map_err(Flaw::new)? {
         record if record.len() == width => Ok(Some(record[index].to_owned())),
         record => {
-            let (line, found) = (record.position().map_or(0, csv::Position::line), record.len());
+            // After CRLF, a record starts at the LF.
+            let before = text.as_bytes().get(..=record.position().map_or(0, csv::Position::byte) as usize);
+            let (line, found) = (1 + json::count(before.unwrap_or_default(), b'\n'), record.len());
             Err(Flaw::new(format_args!("line {line} has {found} cells, and the header has {width}")))
         }
     });
@@ -106,14 +122,13 @@ fn chunks(batches: impl RecordBatchReader, index: usize) -> Read<Vec<ArrayRef>> 
     decoding(|| batches.map(|batch| plain(batch?)).collect::<Result<_, _>>())
 }
 
-fn arrow_column(file: File, column: Option<&str>) -> Read<Vec<ArrayRef>> {
-    let reader = decoding(|| FileReader::try_new_buffered(file, None))?;
+fn arrow_column(file: Vec<u8>, column: Option<&str>) -> Read<Vec<ArrayRef>> {
+    let reader = decoding(|| FileReader::try_new(Cursor::new(file), None))?;
     let index = index_in(&reader.schema(), column)?;
     chunks(reader, index)
 }
 
-fn parquet_column(file: File, column: Option<&str>) -> Read<Vec<ArrayRef>> {
-    let builder = decoding(|| ParquetRecordBatchReaderBuilder::try_new(file))?;
+fn parquet_column(builder: ParquetRecordBatchReaderBuilder<File>, column: Option<&str>) -> Read<Vec<ArrayRef>> {
     let only = ProjectionMask::roots(builder.parquet_schema(), [index_in(builder.schema(), column)?]);
     chunks(decoding(|| builder.with_projection(only).build())?, 0)
 }

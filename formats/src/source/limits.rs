@@ -34,7 +34,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(super) fn check_expansion(&self, archive: &str, packed: u64, unpacked: u64) -> Result<()> {
+    pub(crate) fn check_expansion(&self, archive: &str, packed: u64, unpacked: u64) -> Result<()> {
         let ratio = self.expansion_ratio;
         if unpacked > packed.saturating_mul(ratio).saturating_add(self.expansion_floor) {
             let cause = format!(

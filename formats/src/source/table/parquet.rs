@@ -10,18 +10,22 @@ use parquet::file::metadata::RowGroupMetaData;
 
 use super::{Batch, rows_path};
 use crate::json::Flaw;
+use crate::parquet_survey::Survey;
 use crate::record_table::{check_schema, decoding};
 use crate::source::disk::DiskFile;
 use crate::source::{Context, Member, share};
 use crate::{Error, Result};
 
-const MAGIC: &[u8] = b"PAR1";
 /// Rows are decoded about so many bytes at a time.
 const BATCH_BYTES: u64 = 4 << 20;
+/// The footer does not show how often a dictionary's strings are used. In a batch they come to at most this.
+const REPEATED_BYTES: u64 = 64 << 20;
 
 pub(super) struct Parquet {
     file: Arc<DiskFile>,
     metadata: ArrowReaderMetadata,
+    /// Of a batch. Each row can repeat a whole dictionary.
+    most_rows: u64,
 }
 
 /// About what a row group takes once decoded, nulls included, going by the footer.
@@ -35,15 +39,15 @@ fn decoded_bytes(group: &RowGroupMetaData) -> u64 {
 
 impl Parquet {
     pub fn open(file: Arc<DiskFile>, context: &Context) -> Result<Parquet> {
-        if file.len() < 12 || file.read(file.len() - 4, 4)? != MAGIC {
-            return Err(Error::incomplete(&file.name, "the Parquet file has no footer"));
-        }
-        let metadata = decoding(|| ArrowReaderMetadata::load(&file.file, Default::default()));
-        let metadata = metadata.map_err(|flaw| Error::damaged(&file.name, flaw))?;
+        let Survey { metadata, dictionary_bytes, has_deltas } = Survey::new(&file.file, &file.name, &context.limits)?;
         check_schema(&file.name, metadata.schema())?;
+        if has_deltas {
+            let cause = "its strings are delta-encoded, which is not supported; save the table with plain encoding";
+            return Err(Error::Unsupported(format!("{}: {cause}", file.name)));
+        }
         let decoded = metadata.metadata().row_groups().iter().map(decoded_bytes).fold(0, u64::saturating_add);
         context.limits.check_expansion(&file.name, file.len(), decoded)?;
-        Ok(Parquet { file, metadata })
+        Ok(Parquet { file, metadata, most_rows: (REPEATED_BYTES / dictionary_bytes.max(1)).clamp(1, 1 << 16) })
     }
 
     pub fn batches(&self, with_rows: bool, context: &Context) -> impl Iterator<Item = Result<Batch>> + Send {
@@ -72,7 +76,7 @@ impl Parquet {
             let builder =
                 ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.file.try_clone()?, self.metadata.clone());
             let builder = builder.with_row_groups(vec![group]).with_projection(columns);
-            builder.with_batch_size(batch_rows.clamp(1, 1 << 16) as usize).build()
+            builder.with_batch_size(batch_rows.clamp(1, self.most_rows) as usize).build()
         }));
         std::iter::from_fn(move || {
             let mut open = match reader.take()? {
