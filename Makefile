@@ -8,7 +8,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 C_SOURCES := $(wildcard kernels/cuda/*.cu* kernels/cuda/curves/*.cu* bench/peers/sppark/*.cu)
 
-.PHONY: demo install test test-python test-electionguard test-cluster test-rust mutants lint format bench wheel sppark-peer gpu-check clean
+.PHONY: demo install test test-python test-electionguard test-cluster test-rust mutants fuzz lint format bench wheel sppark-peer gpu-check clean
 
 demo: install
 	$(BIN)/proofmill verify tests/fixtures/python-1.0.tar.xz
@@ -54,14 +54,18 @@ test-cluster:
 test-rust:
 	MAKEFLAGS= $(CARGO_TEST)
 
-# Not part of `make test`. See docs/testing.md.
+# These two are not part of `make test`. See docs/testing.md.
 mutants: install .venv/dev-tools
 	PYTHONPATH=tests $(BIN)/python -m mutation $(MUTANTS_FLAGS)
+
+fuzz: install .venv/dev-tools
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/run.py $(FUZZ_FLAGS)
 
 lint: .venv/dev-tools
 	cargo fmt --check
 	cargo clippy --release --locked --workspace --all-targets -- -D warnings
 	cd bench/peers && cargo fmt --check && cargo clippy --locked -- -D warnings
+	cd tests/fuzz && cargo fmt --check
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -70,6 +74,7 @@ lint: .venv/dev-tools
 format: .venv/dev-tools
 	cargo fmt
 	cd bench/peers && cargo fmt
+	cd tests/fuzz && cargo fmt
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(C_SOURCES)
