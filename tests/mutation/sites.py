@@ -258,7 +258,7 @@ class Finder:
     def let_declaration(self, file, node):
         name = field(node, "pattern") or field(node, "field") or field(node, "left")
         value = field(node, "value") or field(node, "right")
-        if value and VERDICT.fullmatch(text(name)) and is_boolean(value):
+        if value and VERDICT.fullmatch(text(name)) and (is_boolean(value) or ".member[" in text(name)):
             self.condition(file, value, "malformed" not in text(name))
 
     field_initializer = assignment_expression = compound_assignment_expr = let_declaration
