@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use num_bigint::BigUint;
+
+use super::residue::Modulus;
 use serde::{Deserialize, Serialize};
 
 /// A group of prime order on an elliptic curve, with its encoding.
@@ -48,6 +50,7 @@ pub enum Encoding {
 pub struct Parameters {
     /// The field's prime.
     pub p: BigUint,
+    pub(super) modulus: Modulus,
     /// The group's prime order.
     pub q: BigUint,
     pub equation: Equation,
@@ -153,22 +156,32 @@ fn parameters(curve: Curve) -> Parameters {
                 torsion: Some([BigUint::ZERO, &p - 1u8]),
                 encoding: Encoding::Rfc8032,
                 bytes: 32,
+                modulus: Modulus::new(&p),
                 p,
             }
         }
         Curve::Ristretto255 => Parameters { torsion: None, encoding: Encoding::Rfc9496, ..parameters(Curve::Ed25519) },
-        Curve::Bls12381G1 => Parameters {
-            p: hex("1a0111ea397fe69a4b1ba7b6434bacd764774b84f38512bf6730d2a0f6b0f6241eabfffeb153ffffb9feffffffffaaab"),
-            q: hex("73eda753299d7d483339d80809a1d80553bda402fffe5bfeffffffff00000001"),
-            equation: Equation::Weierstrass { a: BigUint::ZERO, b: 4u8.into() },
-            generator: [
-                hex("17f1d3a73197d7942695638c4fa9ac0fc3688c4f9774b905a14e3a3f171bac586c55e83ff97a1aeffb3af00adb22c6bb"),
-                hex("08b3f481e3aaa0f1a09e30ed741d8ae4fcf5e095d5d00af600db18cb2c04b3edd03cc744a2888ae40caa232946c5e7e1"),
-            ],
-            torsion: Some([BigUint::ZERO, 2u8.into()]),
-            encoding: Encoding::Zcash,
-            bytes: 48,
-        },
+        Curve::Bls12381G1 => {
+            let p =
+                hex("1a0111ea397fe69a4b1ba7b6434bacd764774b84f38512bf6730d2a0f6b0f6241eabfffeb153ffffb9feffffffffaaab");
+            Parameters {
+                q: hex("73eda753299d7d483339d80809a1d80553bda402fffe5bfeffffffff00000001"),
+                equation: Equation::Weierstrass { a: BigUint::ZERO, b: 4u8.into() },
+                generator: [
+                    hex(
+                        "17f1d3a73197d7942695638c4fa9ac0fc3688c4f9774b905a14e3a3f171bac586c55e83ff97a1aeffb3af00adb22c6bb",
+                    ),
+                    hex(
+                        "08b3f481e3aaa0f1a09e30ed741d8ae4fcf5e095d5d00af600db18cb2c04b3edd03cc744a2888ae40caa232946c5e7e1",
+                    ),
+                ],
+                torsion: Some([BigUint::ZERO, 2u8.into()]),
+                encoding: Encoding::Zcash,
+                bytes: 48,
+                modulus: Modulus::new(&p),
+                p,
+            }
+        }
     }
 }
 
@@ -180,6 +193,7 @@ fn nist(p: BigUint, q: &str, b: &str, generator: [&str; 2]) -> Parameters {
         torsion: None,
         encoding: Encoding::Sec1,
         bytes: 1 + p.bits().div_ceil(8) as usize,
+        modulus: Modulus::new(&p),
         p,
     }
 }

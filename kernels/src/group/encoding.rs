@@ -60,11 +60,13 @@ impl Point {
         match (curve.encoding, self.affine()) {
             (Encoding::Zcash, None) => flagged(&BigUint::ZERO, 0xc0),
             (_, None) => vec![0xff; curve.bytes],
-            (Encoding::Sec1, Some((x, y))) => flagged(&x.value, 2 | u8::from(y.is_odd())),
-            (Encoding::Xy, Some((x, y))) => [x, y].map(|it| big_endian(&it.value, curve.bytes / 2)).concat(),
-            (Encoding::Zcash, Some((x, y))) => flagged(&x.value, 0x80 | u8::from(y.is_large()) << 5),
-            (Encoding::Rfc8032, Some((x, y))) => reversed(flagged(&y.value, u8::from(x.is_odd()) << 7)),
-            (Encoding::Rfc9496, Some((x, y))) => reversed(flagged(&Edwards::of(curve).encode_ristretto(x, y).value, 0)),
+            (Encoding::Sec1, Some((x, y))) => flagged(&x.value(), 2 | u8::from(y.is_odd())),
+            (Encoding::Xy, Some((x, y))) => [x, y].map(|it| big_endian(&it.value(), curve.bytes / 2)).concat(),
+            (Encoding::Zcash, Some((x, y))) => flagged(&x.value(), 0x80 | u8::from(y.is_large()) << 5),
+            (Encoding::Rfc8032, Some((x, y))) => reversed(flagged(&y.value(), u8::from(x.is_odd()) << 7)),
+            (Encoding::Rfc9496, Some((x, y))) => {
+                reversed(flagged(&Edwards::of(curve).encode_ristretto(x, y).value(), 0))
+            }
         }
     }
 }

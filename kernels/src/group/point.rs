@@ -16,7 +16,7 @@ pub struct Point {
 
 impl Parameters {
     pub(super) fn residue(&'static self, value: impl Into<BigUint>) -> Residue {
-        Residue::new(value, &self.p)
+        Residue::new(value, &self.modulus)
     }
 }
 
