@@ -7,7 +7,7 @@ use super::element::Element;
 use super::field::{Field, entered, lanes_where};
 use super::format::Format;
 use super::law::Law;
-use super::weierstrass::Weierstrass;
+use super::weierstrass::{Jacobian, Weierstrass};
 use crate::cpu::lanes::{Lanes, Mask};
 use crate::cpu::secret::{Sheet, costs};
 use crate::secret::{Costs, INVERSE};
@@ -100,6 +100,29 @@ impl<F: Format> Weierstrass<F> {
             }
         });
     }
+
+    /// Doubles all rows so many times in Jacobian coordinates, which need one inversion in all.
+    fn double_projectively(&self, points: &mut Sheet, times: usize) {
+        let (field, vectors) = (self.field(), (0..points.rows()).step_by(F::LANES));
+        let (mut doubles, mut denominators) = (Vec::with_capacity(vectors.len()), Vec::with_capacity(vectors.len()));
+        entered!(field.lanes, {
+            for first in vectors.clone() {
+                let (x, y) =
+                    (Element::read(field.lanes, points, 0, first), Element::read(field.lanes, points, 1, first));
+                let mut point = self.lift(&[x, y]);
+                self.double(&mut point, times as u32);
+                let identity = field.vanishes(&point.z);
+                denominators.push(point.z.or_in(identity, &field.one));
+                doubles.push((point, identity, first));
+            }
+            let inverses = field.invert_all(&denominators, Field::invert_secret);
+            for ((Jacobian { x, y, .. }, identity, first), inverse) in doubles.iter().zip(&inverses) {
+                let square = inverse.square();
+                x.times(&square).write(points, 0, *first);
+                y.times(inverse).times(&square).or_in(*identity, &field.zero).write(points, 1, *first);
+            }
+        });
+    }
 }
 
 /// Batches of about equal size, each of whole vectors.
@@ -119,6 +142,10 @@ impl<F: Format> SecretLaw for Weierstrass<F> {
     }
 
     fn double_sheet(&self, points: &mut Sheet, times: usize) {
+        // A Jacobian doubling takes an eighth more products, so it pays while an inversion is more than that.
+        if times > 1 && (points.rows() as f64) < 4.0 * self.costs().call {
+            return self.double_projectively(points, times);
+        }
         batches(points.rows()).for_each(|rows| (0..times).for_each(|_| self.step(points, None, rows.clone())));
     }
 

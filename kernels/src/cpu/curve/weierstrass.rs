@@ -32,9 +32,9 @@ pub struct Weierstrass<F: Format> {
 /// (x/z², y/z³), or the identity if z is a multiple of p.
 #[derive(Clone, Copy)]
 pub struct Jacobian<E> {
-    x: E,
-    y: E,
-    z: E,
+    pub x: E,
+    pub y: E,
+    pub z: E,
 }
 
 impl<F: Format> Weierstrass<F> {
