@@ -1,6 +1,7 @@
 # Every target does its own set-up. It needs Rust, Python 3.14 or later, make and a C/C++ compiler.
 
-PYTHON ?= python3
+# The tests need Ray, which has no build for a later Python than .python-version names.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The kernels' build script finds nvcc through this interpreter.

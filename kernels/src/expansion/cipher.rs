@@ -19,6 +19,7 @@ pub type RoundKeys = [Block; 11];
 #[repr(align(64))]
 pub struct Scratch {
     pub pages: [[Block; PAGE]; TILE_ROWS],
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub round_keys: [RoundKeys; TILE_ROWS],
 }
 

@@ -15,7 +15,7 @@ mod tests;
 mod walk;
 mod weierstrass;
 
-use super::lanes::{self, FieldLanes, Portable};
+use super::lanes::{FieldLanes, Portable};
 use crate::{Arithmetic, Curve, Parameters};
 use backend::Backend;
 use edwards::Edwards;
@@ -31,7 +31,7 @@ pub trait Formats: FieldLanes {
 }
 
 #[cfg(any(target_arch = "x86_64", test))]
-impl<I: lanes::Instructions> Formats for lanes::Ifma<I> {
+impl<I: super::lanes::Instructions> Formats for super::lanes::Ifma<I> {
     type P256 = Radix<Self, P256, 5, 52>;
     type P384 = Radix<Self, P384, 8, 52>;
     type P25519 = Radix<Self, P25519, 6, 43>;
@@ -39,7 +39,7 @@ impl<I: lanes::Instructions> Formats for lanes::Ifma<I> {
 }
 
 #[cfg(target_arch = "x86_64")]
-impl Formats for lanes::Pair<lanes::Avx2> {
+impl Formats for super::lanes::Pair<super::lanes::Avx2> {
     type P256 = Radix<Self, P256, 6, 48>;
     type P384 = Radix<Self, P384, 9, 44>;
     type P25519 = Radix<Self, P25519, 6, 43>;
