@@ -3,6 +3,9 @@
 //! A back end implements three operations ([`Arithmetic`]): load a column, store it, and evaluate chains of products
 //! over its rows. Every algorithm is a way to lay out such chains, so it is written once and runs on all back ends.
 
+// A width that depends on a type parameter cannot be the argument of `as_chunks`.
+#![allow(clippy::chunks_exact_to_as_chunks)]
+
 mod arithmetic;
 mod bisect;
 mod buckets;

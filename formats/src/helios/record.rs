@@ -206,7 +206,7 @@ fn unbundle(file: &File) -> Result<BTreeMap<Part, Content<'static>>> {
     for vote in bundle.votes.iter().flatten() {
         // JSON allows a tab wherever it allows a line break, and nowhere else.
         let line = decode(vote)?.into_iter().map(|byte| if byte == b'\n' { b'\t' } else { byte });
-        parts.entry(Part::Ballots).or_default().extend(line.chain([b'\n']));
+        parts.entry(Part::Ballots).or_default().extend(line.chain(*b"\n"));
     }
     Ok(parts.into_iter().map(|(part, bytes)| (part, Content::Unbundled(bytes))).collect())
 }

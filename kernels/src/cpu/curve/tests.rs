@@ -15,8 +15,8 @@ use rand::{RngExt, SeedableRng};
 use super::element::Element;
 use super::field::Field;
 use super::format::{MAX_LIMBS, Number, Prime};
-use super::lanes::{Ifma, Lanes, MAX_LANES, Model};
 use super::*;
+use crate::cpu::lanes::{Ifma, Lanes, MAX_LANES, Model};
 
 /// Runs a generic check on every format: on the model, and on each instruction set of this processor.
 macro_rules! on_all_formats {
@@ -31,8 +31,8 @@ macro_rules! on_all_formats {
         [$check::<PortableP192>, $check::<PortableP521>].iter().for_each(|check| check(Portable));
         #[cfg(target_arch = "x86_64")]
         {
-            lanes::Avx2::detect().map(lanes::Pair).map(on);
-            lanes::Avx512::detect().map(Ifma).map(on);
+            crate::cpu::lanes::Avx2::detect().map(crate::cpu::lanes::Pair).map(on);
+            crate::cpu::lanes::Avx512::detect().map(Ifma).map(on);
         }
     };
 }
