@@ -11,7 +11,7 @@ import pytest
 import proofmill
 import proofmill_bench
 from proofmill import _native, bench_cli
-from proofmill_bench import kernels, measuring, plots, records, results, yardstick
+from proofmill_bench import errands, kernels, measuring, plots, records, results, shapes, yardstick
 from proofmill_bench.choices import Way
 from proofmill_bench.measuring import Lap
 from support import refusal, run
@@ -140,6 +140,39 @@ def test_a_kernel_that_does_nothing_is_caught(order, monkeypatch):
 
 def test_a_bad_record_is_not_right(tampered):
     assert not records.audit(Way("cpu", 1, runs=1), tampered, "verify", None, 1, "ballot")["right"]
+
+
+def test_every_job_runs_by_every_route(monkeypatch, capsys):
+    def own(family, *jobs):
+        return dataclasses.replace(shapes.FAMILIES[family][0], errands=jobs)
+
+    chosen = [
+        own("helios", errands.generate, errands.convert, errands.lookup),
+        shapes.FAMILIES["belenios"][1],
+        own("verificatum", errands.shuffle),
+        own("mix", errands.route),
+        own("riposte", errands.check_writes),
+    ]
+    monkeypatch.setitem(shapes.FAMILIES, "mix", chosen)
+    rows = rows_of("shapes-mix", "--count", 2, "--runs", 1, "--backend", "cpu", capsys=capsys)
+    jobs = {via: [row["what"] for row in rows if row["via"] == via] for via in ("python", "command", "service")}
+    every = ["generate", "convert", "lookup", "verify", "shuffle", "route", "check writes"]
+    assert jobs == {"python": every, "command": every, "service": ["cast", "check writes"]}
+    assert all(row["peak_mib"] > 10 for row in rows if row["via"] == "command")
+
+
+def test_exactly_the_faulty_items_must_be_blamed(tmp_path):
+    record = records.RECORDS["verificatum"]
+    first, second = record.write(tmp_path / "record", 4, faults=2)
+    report = proofmill.verify(tmp_path / "record")
+    lists = [first, second], [first], [first, second, "another"], []
+    found = [errands.Written(record, 4, tmp_path, faulty, {}).is_judged(report) for faulty in lists]
+    assert found == [True, False, False, False]
+
+
+def test_growth_is_by_item():
+    smaller, larger = {"size": 10, "cpu_seconds": 1, "peak_mib": 50}, {"size": 100, "cpu_seconds": 30, "peak_mib": 100}
+    assert shapes.growth(larger, smaller) == {"time_growth": 3, "memory_growth": 0.2}
 
 
 def test_work_on_another_device_is_an_error(election):

@@ -24,6 +24,7 @@ from proofmill_bench import (
     riposte,
     secret,
     service,
+    shapes,
     verdict,
     verificatum,
 )
@@ -36,6 +37,7 @@ from proofmill_bench.tables import table
 __all__ = ["main"]
 
 AUDITS = "electionguard-1.0", "electionguard-2.0", "electionguard-2.0-p256", "helios", "mix"
+SHAPES = {f"shapes-{family}": partial(shapes.run, family) for family in shapes.FAMILIES}
 CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "kernels": kernels.modular,
     "curves": curves.run,
@@ -59,9 +61,10 @@ CASES: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "mix-study": mix.study,
     "mix-rsa": mix.rsa,
     "driver": driver.run,
+    **SHAPES,
 }
 # These say nothing of a GPU, or take long, and run only when they are named.
-NAMED_ONLY = {"timing", "service-overload", "mix-study", "mix-rsa"}
+NAMED_ONLY = {"timing", "service-overload", "mix-study", "mix-rsa", *SHAPES}
 PAPERS: dict[str, plots.Plot] = {"mix-study": mix.plot, "everlasting": everlasting.plot, "riposte": riposte.plot}
 
 WRONG, UNFINISHED = 1, 2
@@ -84,6 +87,7 @@ def main(
             with replacing(output) as file:
                 print(json.dumps(content, indent=2), file=file)
 
+    cases = [each for case in cases for each in (SHAPES if case == "shapes" else [case])]
     if unknown := [case for case in cases if case not in CASES]:
         raise proofmill.UsageError(f"there is no case {unknown[0]}: choose among {', '.join(CASES)}")
     if (load or compare) and any(choices.values()):
