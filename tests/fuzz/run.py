@@ -22,7 +22,7 @@ MEMORY_BYTES, INPUT_SECONDS = 2 << 30, 20
 def build():
     # With this for a Python, the kernels' build finds no nvcc and leaves CUDA out.
     env = {"RUSTC_WRAPPER": str(HERE / "instrument.sh"), "PYO3_PYTHON": "/none", "CARGO_TARGET_DIR": str(WORK.parent)}
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=HERE, env=os.environ | env, check=True)
+    subprocess.run(["cargo", "build", "--release"], cwd=HERE, env=os.environ | env, check=True)
 
 
 def prepare(target):
