@@ -9,9 +9,11 @@ use serde_json::json;
 
 use crate::sample::{Case, SESSION, blaming_the_input};
 
+type Hash = fn(&[u8]) -> [u8; 32];
+
 /// A file that ends in a checksum gets the right one, or no change to it would be read.
 fn with_checksum(case: &Case) -> Vec<u8> {
-    let hashes: [fn(&[u8]) -> [u8; 32]; 2] = [|bytes| sha256(bytes), |bytes| blake3::hash(bytes).into()];
+    let hashes: [Hash; 2] = [|bytes| sha256(bytes), |bytes| blake3::hash(bytes).into()];
     let (honest, mut bytes) = (case.sample.files[case.index].1.split_last_chunk(), case.bytes.to_vec());
     let hash = hashes.into_iter().find(|hash| honest.is_some_and(|(body, sum)| hash(body) == *sum));
     if let (Some(hash), Some((body, sum))) = (hash, bytes.split_last_chunk_mut()) {
