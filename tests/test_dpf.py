@@ -282,10 +282,21 @@ def test_a_servers_folder_is_made_once_and_for_a_true_epoch(party, tmp_path):
             dpf.Epoch(tmp_path / "epoch.json")
 
 
-def test_a_level_of_a_tree_has_two_control_bits(party):
+@pytest.mark.parametrize(("place", "byte"), [(48, 1), (64, 4)])
+def test_a_level_of_a_tree_has_no_spare_bits(party, place, byte):
     group = party("tree")
-    rows = [[("ann", it.data[0][:64] + b"\4" + it.data[0][65:])] for it in group.client.write(["ann"], ["hi"]).servers]
+    keys = (batch.data[0] for batch in group.client.write(["ann"], ["hi"]).servers)
+    rows = [[("ann", key[:place] + bytes([byte]) + key[place + 1 :])] for key in keys]
     assert group.play(dpf.Writes(rows, None)) == ["the key has a bit or a number that is out of range"]
+
+
+def test_a_file_that_is_missing_or_the_only_one_is_not_skipped(party, tmp_path):
+    group = party()
+    group.close()
+    (junk := tmp_path / "junk").write_bytes(b"junk")
+    for files in [junk], [junk, tmp_path]:
+        with pytest.raises(InputError):
+            dpf.step(group.folder / "0", files, evidence=tmp_path / "evidence")
 
 
 def test_a_write_that_a_server_never_had_is_no_repeat(party):

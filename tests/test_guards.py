@@ -9,8 +9,9 @@ import pytest
 
 import proofmill
 from proofmill import InputError, UsageError, element, verdict
+from riposte import Party
 from services import P256, Service, configure
-from support import ballot_files
+from support import ballot_files, refusal
 
 
 @pytest.mark.parametrize("order", ["big", "little"])
@@ -25,13 +26,15 @@ def test_options_out_of_range(election, tmp_path):
         proofmill.verify(election, shard_bytes=2**31)
     with pytest.raises(UsageError, match="the count must be at least 1"):
         proofmill.generate("helios", tmp_path / "record", count=0)
+    with pytest.raises(UsageError, match="not a whole tracker"):
+        proofmill.lookup(election, ["?" * 43])
     with pytest.raises(InputError, match="No such file"):
         verdict.Server(verdict.Policy(), 0, state=tmp_path / "nowhere/state")
 
 
 def test_a_damaged_archive_is_not_called_malformed(tmp_path):
     with tarfile.open(fileobj=(plain := io.BytesIO()), mode="w") as tar:
-        for name, content in ("cascade.json", b"[]"), ("more", bytes(1 << 22)):
+        for name, content in ("BELENIOS", b"["), ("more", bytes(1 << 22)):
             member = tarfile.TarInfo(name)
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
@@ -78,3 +81,31 @@ def test_a_ballot_without_a_request_id_is_cast_once(election, tmp_path):
             service.client.act("box/close")
         with pytest.raises(proofmill.ProofmillError, match="no desk"):
             service.client.act("other/status")
+
+
+def test_a_service_keeps_to_its_folder_and_its_keys(tmp_path):
+    assert "--init' writes one" in refusal("serve", tmp_path)
+    identity = proofmill.Group("ristretto255").identity.hex()
+    configure(tmp_path, {"mix": {"kind": "reencryption", "group": "ristretto255", "key": identity}})
+    assert "not the identity" in refusal("serve", tmp_path)
+    (used := tmp_path / "used").mkdir()
+    (used / "notes").touch()
+    assert "already exists" in refusal("serve", used, "--init")
+
+
+def test_a_desk_has_only_its_own_operations_and_actions(tmp_path):
+    Party(tmp_path / "party", "tree").close()
+    desks = {
+        "dc": {"kind": "verdict", "state": "dc"},
+        "judge": {"kind": "dpf-auditor", "epoch": "party/epoch.json"},
+    }
+    with Service(configure(tmp_path, desks)) as service:
+        with pytest.raises(proofmill.ProofmillError, match="operation"):
+            service.ask("dc", "other", submission=[b""])
+        with pytest.raises(InputError, match="no action"):
+            service.client.act("judge/other")
+
+
+def test_a_login_service_allows_at_least_one_epoch(tmp_path):
+    configure(tmp_path, {"logins": {"kind": "anonpass", "folder": "logins", "max_epochs": 0}})
+    assert "max_epochs must be" in refusal("serve", tmp_path)

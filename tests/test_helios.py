@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import proofmill
+from forge.group import SMALL
 from forge.helios import BALLOTS, Election, G, P, Q, draw
 from forge.hooks import Step
 from support import blamed, report_of, run, substance
@@ -154,14 +155,11 @@ def test_an_honest_election_and_every_check_has_a_cheat(tmp_path):
     assert states == {first: "counted", second: "counted", third: "replaced", AUDITED: "audited"}
 
 
-def test_a_large_modulus_does_not_make_up_for_a_small_order(tmp_path):
-    p = (2**1850 + 926) * Q + 1
-    g = str(pow(2, (p - 1) // Q, p))
-    report = proofmill.verify(Election({"key": change(p=str(p), g=g, y=g)}).write(tmp_path))
-    assert [(check.id, check.status) for check in report.checks[:2]] == [
-        ("group", "passed"),
-        ("strength", "not_checked"),
-    ]
+@pytest.mark.parametrize(("p", "q"), [((2**1850 + 926) * Q + 1, Q), (int(SMALL.p), SMALL.q)], ids=["order", "modulus"])
+def test_a_group_is_weak_if_one_of_its_sizes_is(p, q, tmp_path):
+    g = str(pow(2, (p - 1) // q, p))
+    report = proofmill.verify(Election({"key": change(p=str(p), q=str(q), g=g, y=g)}).write(tmp_path))
+    assert [check.status for check in report.checks[:2]] == ["passed", "not_checked"]
 
 
 def test_published_records(records):

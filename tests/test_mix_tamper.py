@@ -93,6 +93,7 @@ def test_bad_key(kind, field, change, reason, submitted):
     ("field", "change", "reason"),
     [
         ("encryption", lambda key: f"00{key}", "not a member"),
+        ("possession", lambda proof: f"{proof[:64]}00{proof[64:]}", "the proof of"),
         ("possession", lambda proof: f"{proof[:64]}{int(proof[64:], 16) + WEAK_P // 2:064x}", "proof of possession"),
     ],
 )
@@ -100,7 +101,8 @@ def test_a_key_and_its_proof_have_one_spelling(field, change, reason, tmp_path):
     weak = mix.Machine(allow_weak_group=True)
     cascade = Cascade(tmp_path, "decryption", routers=1, group=(WEAK_P, WEAK_P // 2, 4), machine=weak)
     edit_json(cascade.path / "keys/router-1.json", lambda key: key.update({field: change(key[field])}))
-    assert reason in audit(cascade).failures[0].reason
+    report = audit(cascade)
+    assert (reason in report.failures[0].reason, "too small" in report.warnings[0]) == (True, True)
 
 
 def test_copied_key_and_changed_setup(submitted):
@@ -354,6 +356,13 @@ def test_bad_step_is_named_and_stops_the_cascade(kind, party, tamper, check, rea
     assert any(failure.check == check and reason in failure.reason for failure in report.failures), report.failures
     with pytest.raises(InputError, match=party):
         cascade.receive()
+
+
+def test_a_decryption_with_a_non_member_is_not_counted_as_checked(finished):
+    cascade = finished()
+    with cascade.table("receiver-1") as table:
+        flip("c1")(table)
+    assert [(it.checked, it.unchecked) for it in audit(cascade).checks if it.id == "decryption"] == [(0, 1)]
 
 
 @pytest.mark.parametrize("column", ["chain", "chain_commitment"])

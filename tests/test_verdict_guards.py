@@ -138,3 +138,9 @@ def test_a_record_has_whole_messages_beside_its_roster(town, tmp_path):
     shutil.copy(record / "clients-000001.verdict", record / "inner")
     with refused("not beside the record's"):
         proofmill.verify(record)
+
+
+def test_a_missing_answer_is_not_counted_as_checked(town, tmp_path):
+    verdict.record(tmp_path / "record", town.roster, [it for it in town.board + town.said if it != town.answers[0]])
+    checks = proofmill.verify(tmp_path / "record").checks
+    assert [(it.checked, it.unchecked) for it in checks if it.id == "answer"] == [(0, 1)]

@@ -80,7 +80,8 @@ def test_both_proofs_of_a_precomputed_shuffle_count(file, change, expected, tmp_
     record = unpack(PRECOMPUTED, tmp_path)
     assert proofmill.verify(record, shard_bytes=500)
     edit(record / "nizkp/proofs" / file, change)
-    assert {check for check, _ in found(proofmill.verify(record))} == expected
+    report = proofmill.verify(record)
+    assert ({check for check, _ in found(report)}, report.counts["shuffles"]) == (expected, 0)
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,12 @@ def report(journal, found):
         if journal.is_killed(mutant):
             counts["killed"] += 1
             continue
-        surviving.add(site.name)
-        counts[classes.get(site.name, "unexplained")] += 1
-        if site.name not in classes:
-            lane = "" if site.lane == "0" else f" for check number {mutant.cell % LANES}"
+        name = site.name if site.lane == "0" else f"{site.name} @{mutant.cell % LANES}"
+        surviving.add(name)
+        counts[classes.get(name, "unexplained")] += 1
+        if name not in classes:
             tried = f"{len(journal.outcomes[mutant])} of {len(journal.witnesses(mutant))} tests"
-            print(f"{site.name}\n    line {site.line}, {mutant.change}{lane}: passes {tried} that it changes")
+            print(f"{name}\n    line {site.line}, {mutant.change}: passes {tried} that it changes")
     for name in sorted(stale := classes.keys() - surviving):
         print(f"{EXPLAINED.name} explains what does not survive: {name}")
     if unused := [test for test, trace in journal.traces.items() if not trace["passed"]]:

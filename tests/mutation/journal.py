@@ -57,10 +57,13 @@ class Journal:
         return [test for test, it in self.reached[mutant.cell].items() if it & values and self.traces[test]["passed"]]
 
     def next_test(self, mutant, tests):
-        """In turn the cheapest, and the one in which fewest other checks fail."""
+        """In turn the cheapest, the one in which fewest other checks fail, and one that gets far for its cost."""
         tried = self.outcomes[mutant]
         if len(tried) >= TRIES or self.is_killed(mutant):
             return None
-        untried = (test for test in self.witnesses(mutant) if test in tests and test not in tried)
-        rank = lambda test: (len(tried) % 2 and self.traces[test]["failing"], self.traces[test]["seconds"])  # noqa: E731
-        return min(untried, key=rank, default=None)
+
+        def rank(test):
+            seconds, failing, cells = (self.traces[test][key] for key in ("seconds", "failing", "cells"))
+            return [seconds, (failing, seconds), -len(cells) / (seconds + 0.5)][len(tried) % 3]
+
+        return min((it for it in self.witnesses(mutant) if it in tests and it not in tried), key=rank, default=None)

@@ -113,10 +113,11 @@ fn assert_stops<T>(job: impl Fn(Device) -> crate::Result<T>, fault: Fault, messa
         let shared = Arc::clone(&countdown);
         let open = Box::new(move |group: &Group| Faulty::open(group, fault, Arc::clone(&shared)));
         let gpu = Device::new("gpu".to_owned(), Backend::Cuda, Processor::Cpu(Isa::best()), open, Arc::default());
-        if job(gpu).is_err_and(|error| error.to_string().contains(message)) {
+        let stopped = job(gpu).is_err_and(|error| error.to_string().contains(message));
+        assert!(countdown.load(Relaxed) < 0, "{fault:?} in none of {call} calls gave \"{message}\"");
+        if stopped {
             return;
         }
-        assert!(countdown.load(Relaxed) < 0, "{fault:?} in none of {call} calls gave \"{message}\"");
     }
 }
 
