@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import tarfile
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ import proofmill
 from proofmill import InputError, UsageError, element, verdict
 from riposte import Party
 from services import P256, Service, configure
-from support import ballot_files, refusal
+from support import ballot_files, break_response, refusal
 
 
 @pytest.mark.parametrize("order", ["big", "little"])
@@ -109,3 +110,11 @@ def test_a_desk_has_only_its_own_operations_and_actions(tmp_path):
 def test_a_login_service_allows_at_least_one_epoch(tmp_path):
     configure(tmp_path, {"logins": {"kind": "anonpass", "folder": "logins", "max_epochs": 0}})
     assert "max_epochs must be" in refusal("serve", tmp_path)
+
+
+def test_a_refused_ballot_gets_the_place_of_its_flaw_and_no_tracker(election, tmp_path):
+    break_response(forged := json.loads(ballot_files(election)[9].read_bytes()))
+    desks = {"box": {"kind": "ballots", "election": str(election), "state": "box.sqlite"}}
+    with Service(configure(tmp_path, desks)) as service:
+        found = service.ask("box", "cast", ballot=[json.dumps(forged).encode()])
+    assert (found["tracker"], found["reason"][0].startswith("contest-1")) == ([None], True)

@@ -144,3 +144,9 @@ def test_a_missing_answer_is_not_counted_as_checked(town, tmp_path):
     verdict.record(tmp_path / "record", town.roster, [it for it in town.board + town.said if it != town.answers[0]])
     checks = proofmill.verify(tmp_path / "record").checks
     assert [(it.checked, it.unchecked) for it in checks if it.id == "answer"] == [(0, 1)]
+
+
+def test_a_forged_submission_is_not_its_clients_second(town, tmp_path):
+    forged = town.say(SUBMISSION, 1, town.first, town.body(town.submissions[2]), key=town.a[2])
+    verdict.record(tmp_path / "record", town.roster, [*town.board, *town.said, forged])
+    assert {failure.check for failure in proofmill.verify(tmp_path / "record").failures} == {"submission"}

@@ -1,13 +1,13 @@
 """What each test reaches, and what became of each mutant. It is a file, because a mutant may end the process."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from .board import FAILED, LANES, PASSED
 
 # A mutant has survived once it has passed so many of the tests that it changes.
-TRIES = 8
+TRIES = 16
 
 
 class Mutant(NamedTuple):
@@ -62,8 +62,12 @@ class Journal:
         if len(tried) >= TRIES or self.is_killed(mutant):
             return None
 
+        functions = Counter(test.partition("[")[0] for test in tried)
+
         def rank(test):
             seconds, failing, cells = (self.traces[test][key] for key in ("seconds", "failing", "cells"))
-            return [seconds, (failing, seconds), -len(cells) / (seconds + 0.5)][len(tried) % 3]
+            merit = [seconds, (failing, seconds), -len(cells) / (seconds + 0.5)][len(tried) % 3]
+            # The cases of one function tend to assert the same.
+            return functions[test.partition("[")[0]] + (seconds > 2), merit
 
         return min((it for it in self.witnesses(mutant) if it in tests and it not in tried), key=rank, default=None)

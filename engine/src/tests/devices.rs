@@ -108,12 +108,14 @@ fn members_that_fail_together_and_pass_alone_are_a_fault() {
 
 /// Gives a job a GPU with the fault at each call in turn, until the job stops with this message.
 fn assert_stops<T>(job: impl Fn(Device) -> crate::Result<T>, fault: Fault, message: &str) {
-    for call in 0.. {
+    for call in -1.. {
         let countdown = Arc::new(AtomicIsize::new(call));
         let shared = Arc::clone(&countdown);
         let open = Box::new(move |group: &Group| Faulty::open(group, fault, Arc::clone(&shared)));
         let gpu = Device::new("gpu".to_owned(), Backend::Cuda, Processor::Cpu(Isa::best()), open, Arc::default());
-        let stopped = job(gpu).is_err_and(|error| error.to_string().contains(message));
+        let result = job(gpu);
+        assert!(call >= 0 || result.is_ok(), "the job fails without a fault");
+        let stopped = result.is_err_and(|error| error.to_string().contains(message));
         assert!(countdown.load(Relaxed) < 0, "{fault:?} in none of {call} calls gave \"{message}\"");
         if stopped {
             return;
@@ -140,8 +142,10 @@ fn a_wrong_search_for_a_member_is_caught() {
 }
 
 #[test]
-fn wrong_plaintexts_of_a_mix_are_caught() {
-    assert_caught(&fixture("verificatum/p256-w1-k3t2-gap-mix.tar.xz"), Fault::Generators, "a planted plaintext");
+fn wrong_plaintexts_and_sums_of_a_mix_are_caught() {
+    let record = fixture("verificatum/p256-w1-k3t2-gap-mix.tar.xz");
+    assert_caught(&record, Fault::Generators, "a planted plaintext");
+    assert_caught(&record, Fault::Generators, "sums were not the CPU's");
 }
 
 fn fixture(name: &str) -> PathBuf {
