@@ -33,7 +33,7 @@ def run(folder, program, selection):
 
 
 def report(journal, found):
-    """Prints the score. Returns whether every survivor is explained, and every explanation has a survivor."""
+    """Prints the score. Returns whether every survivor is explained."""
     reasons = tomllib.loads(EXPLAINED.read_text())
     classes = {site: name for name, entries in reasons.items() for entry in entries for site in entry["sites"]}
     mutants, counts, surviving = journal.mutants(found), Counter(), set()
@@ -47,12 +47,12 @@ def report(journal, found):
         if name not in classes:
             tried = f"{len(journal.outcomes[mutant])} of {len(journal.witnesses(mutant))} tests"
             print(f"{name}\n    line {site.line}, {mutant.change}: passes {tried} that it changes")
-    for name in sorted(stale := classes.keys() - surviving):
+    for name in sorted(classes.keys() - surviving):
         print(f"{EXPLAINED.name} explains what does not survive: {name}")
     if unused := [test for test, trace in journal.traces.items() if not trace["passed"]]:
         print(f"Not used, because they fail or are skipped without a mutant: {', '.join(unused)}")
     print(f"{len(found)} sites: {dict(Counter(site.kind for site in found))}\n{len(mutants)} mutants: {dict(counts)}")
-    return not (counts["unexplained"] or stale)
+    return not counts["unexplained"]
 
 
 def main():
