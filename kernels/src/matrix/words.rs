@@ -58,9 +58,13 @@ impl Words for Portable {
     }
 
     #[inline(always)]
-    fn multiply_add(self, sum: [i32; 16], a: [i32; 16], b: [i32; 16]) -> [i32; 16] {
+    fn multiply_add(self, mut sum: [i32; 16], a: [i32; 16], b: [i32; 16]) -> [i32; 16] {
         let product = |a: i32, b: i32| i32::from(a as i16) * i32::from(b as i16);
-        array::from_fn(|i| sum[i].wrapping_add(product(a[i], b[i])).wrapping_add(product(a[i] >> 16, b[i] >> 16)))
+        // `array::from_fn` would stay a call, and keep the sums out of registers.
+        for i in 0..16 {
+            sum[i] = sum[i].wrapping_add(product(a[i], b[i])).wrapping_add(product(a[i] >> 16, b[i] >> 16));
+        }
+        sum
     }
 
     #[inline(always)]
