@@ -44,10 +44,10 @@ def test_auto_keeps_a_small_job_on_the_cpu(standin, tmp_path):
 def test_auto_takes_a_large_job_to_the_gpu(standin, tiny, tmp_path):
     shutil.copytree(tiny[0], record := tmp_path / "record")
     for ballot in record.rglob("*ballot-*.json"):
-        ballot.write_bytes(ballot.read_bytes() + b" " * (9 << 20))
-    report = report_of(record, env=standin)
+        ballot.write_bytes(ballot.read_bytes() + b" " * (17 << 20))
+    report = report_of(record, "--threads", 1, env=standin)
     assert "cuda" in report.backend
-    assert blamed(report) == blamed(tiny[1])
+    assert substance(report, "digest") == substance(tiny[1], "digest")
 
 
 def test_shards_shrink_when_memory_is_short(standin, tmp_path):

@@ -28,13 +28,37 @@ impl Executor for Local {
     }
 
     fn execute(&self, task: &Task, shard_bytes: u64, plan: &mut Plan, merge: &mut Merge) -> Result<()> {
-        let slots = self.machine.slots();
+        let plan = &mut plan.fuse();
+        // The slots grow if the machine takes up its GPUs meanwhile.
+        loop {
+            let slots = self.machine.slots();
+            self.execute_on(slots, task, shard_bytes, plan, merge)?;
+            if self.machine.slots() == slots {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Local {
+    /// Until the plan ends, or the machine has another number of slots.
+    fn execute_on(
+        &self,
+        slots: usize,
+        task: &Task,
+        shard_bytes: u64,
+        plan: &mut Plan,
+        merge: &mut Merge,
+    ) -> Result<()> {
         let shard_bytes = shard_bytes.min(BYTES_IN_FLIGHT / slots as u64);
         // An error ends the merge and drops its receiver. The slots then end after their shard, and then the planner.
         thread::scope(|scope| {
             let (planned, queue) = sync_channel(0);
             let (finished, results) = sync_channel(0);
-            scope.spawn(move || shards(plan, shard_bytes).try_for_each(|shard| planned.send(shard).ok()));
+            scope.spawn(move || {
+                shards(plan, shard_bytes)
+                    .try_for_each(|shard| planned.send(shard).ok().filter(|()| self.machine.slots() == slots))
+            });
             let queue = Arc::new(Mutex::new(queue));
             for slot in 0..slots {
                 let (queue, finished) = (Arc::clone(&queue), finished.clone());

@@ -12,7 +12,7 @@ impl Court<'_, '_> {
     pub(super) fn test_members(&mut self, elements: &[Row]) -> Result<bool> {
         let (group, value) = (self.statement.group, |&element: &Row| self.outcome.value(element));
         let passed: Vec<bool> = if self.statement.prime_order && group.has_safe_modulus() {
-            elements.par_iter().map(|element| group.is_square(value(element))).collect()
+            elements.par_iter().map(|element| group.contains(value(element))).collect()
         } else {
             let exponent = group.order() + 1u8;
             let terms: Vec<[Term; 1]> = elements.iter().map(|&element| [(element.into(), exponent.clone())]).collect();

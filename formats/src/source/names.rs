@@ -100,7 +100,8 @@ impl Roll {
             return Err(Error::refused(&self.container, "it holds a file without a name"));
         }
         if !self.files.insert(self.fingerprints.of(path)) {
-            return Err(self.refuse(path, "is a repeated path, so it is unclear which of the files counts"));
+            let cause = "is a repeated path, whatever its extension's case, so it is unclear which file counts";
+            return Err(self.refuse(path, cause));
         }
         Ok(())
     }
