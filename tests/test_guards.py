@@ -29,7 +29,7 @@ def test_options_out_of_range(election, tmp_path):
         proofmill.generate("helios", tmp_path / "record", count=0)
     with pytest.raises(UsageError, match="not a whole tracker"):
         proofmill.lookup(election, ["?" * 43])
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match="no such file"):
         verdict.Server(verdict.Policy(), 0, state=tmp_path / "nowhere/state")
 
 

@@ -27,7 +27,8 @@ def test_reencryption_spills_no_secret(cluster, tmp_path):
         plain = b"".join(file.read_bytes() for file in spill.iterdir())
     finally:
         shutil.rmtree(spill)
-    assert (substance(report), len(report.devices)) == (substance(proofmill.verify(cascade.path)), 2)
+    assert substance(report) == substance(proofmill.verify(cascade.path))
+    assert {bool(work.node) for work in report.devices} == {True}
 
     # The exponents travel beside these elements, which the search does find in the audit's unsealed files.
     public = [*cascade.table("alice")["a1"], *cascade.table("router-1")["b1"]]

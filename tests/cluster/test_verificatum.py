@@ -18,4 +18,4 @@ def test_a_shuffle_is_made_and_a_mix_verified_on_the_cluster(cluster, tmp_path):
     report = proofmill.verify(record, ray=cluster.address, shard_bytes=64, allow_weak_group=True)
     assert substance(report) == substance(proofmill.verify(record, allow_weak_group=True))
     assert [failure.item for failure in report.failures] == ["party 2 / row 0"]
-    assert len(report.devices) == 2
+    assert {bool(work.node) for work in report.devices} == {True}

@@ -2,7 +2,9 @@
 
 use std::env;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use proofmill_kernels::cuda::{self, Gpu};
 use serde_json::Value;
@@ -37,6 +39,13 @@ pub fn skip(why: &str) {
     std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {why}\n").as_bytes()).unwrap();
 }
 
+/// The stand-in's library, built if need be.
+static STANDIN: LazyLock<PathBuf> = LazyLock::new(|| {
+    let built = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/standin/build.sh")).output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    PathBuf::from(String::from_utf8(built.stdout).unwrap().trim_end()).join("libcuda.so").canonicalize().unwrap()
+});
+
 /// Two settings are ours, not the stand-in's: `LIBRARY=none` leaves the driver out, and `LIBRARY=empty` puts a library
 /// without functions in its place.
 pub fn run(test: &str, machines: &[&str], body: impl Fn()) {
@@ -56,7 +65,7 @@ pub fn run(test: &str, machines: &[&str], body: impl Fn()) {
                 let compiler = Command::new("cc").args(["-shared", "-xc", "/dev/null", "-o"]).arg(library).status();
                 assert!(compiler.unwrap().success());
             }
-            _ => symlink(program.with_file_name("libproofmill_standin.so"), library).unwrap(),
+            _ => symlink(&*STANDIN, library).unwrap(),
         }
         let mut child = Command::new(&program);
         child.args([test, "--exact", "--nocapture"]).env_clear().env(CHILD, "1").env("LD_LIBRARY_PATH", folder.path());
