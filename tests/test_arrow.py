@@ -304,3 +304,28 @@ def test_on_the_stand_in_driver(standin):
 def test_bench_checks_every_curve():
     rows = json.loads(run("bench", "curves", "--count", 16, "--runs", 1, "--json").stdout)["cases"]["curves"]
     assert (len(rows), all(row["right"] for row in rows)) == (25, True)
+
+
+ON_A_DYING_GPU = """
+import pyarrow as pa, proofmill as pm
+n = pa.array(range(1, 5))
+points, gpu = pm.Group("p256", backend="cpu").fixed_power(n), pm.Group("p256", backend="cuda")
+try:
+    gpu.validate(points).multi_power(n)
+except pm.DeviceError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "kernel", "spared", "said"),
+    [
+        ("nothing", "load", "1", "it no longer decodes"),
+        ("identity", "chains", "2", "a planted term was lost"),
+        ("nothing", "store", "2", "a planted term was lost"),
+    ],
+)
+def test_gpu_that_dies_after_its_first_test_gives_no_answer(sabotage, kernel, spared, said, standin):
+    dying = {"STANDIN_SABOTAGE": sabotage, "STANDIN_SABOTAGE_KERNEL": kernel, "STANDIN_SABOTAGE_AFTER": spared}
+    command = [sys.executable, "-c", ON_A_DYING_GPU]
+    assert said in subprocess.check_output(command, env=os.environ | standin | dying, text=True)
