@@ -49,8 +49,12 @@ def _proofs(
     return repeat(way, trial)[0]
 
 
-def _storing(state: Path, policy: verdict.Policy, host: verdict.Host, rows: Sequence[bytes]) -> Iterator[Lap]:
+def _storing(
+    state: Path, policy: verdict.Policy, host: verdict.Host, earlier: bytes, rows: Sequence[bytes]
+) -> Iterator[Lap]:
     with scratch() as folder, verdict.Server(policy, 0, state=shutil.copy(state, folder), host=host) as server:
+        # A server checks its saved set-up again when the first submission comes.
+        server.accept([earlier])
         with Lap("one slot", "hashing, on a server that stores them", len(rows), "proof") as lap:
             rulings = server.accept(rows)
         lap.right = _names(rulings, len(rows))
@@ -74,7 +78,8 @@ def _one_slot(construction: str, counts: Sequence[int], setup: Setup) -> Iterato
                 loaded = verdict.load(record, host=(host := verdict.Host(**way.options)))
                 for rows in sorted({count, 1 if count == counts[0] else count}):
                     clean = loaded.submissions[count:][:rows]
-                    yield from repeat(way, partial(_storing, state, loaded.roster.policy, host, clean))
+                    earlier = loaded.submissions[0]
+                    yield from repeat(way, partial(_storing, state, loaded.roster.policy, host, earlier, clean))
                 if count == counts[-1]:
                     yield proofs("hashing, each equation alone", slice(count, count + ALONE), exact=True)
 
