@@ -58,7 +58,7 @@ impl Rig {
 
     /// To be called once after each run.
     pub fn answer(&mut self) -> Result<[u8; 32]> {
-        self.machine.install(|_| self.kernel.answer()).map(Into::into)
+        self.machine.on_threads(|| self.kernel.answer()).map(Into::into)
     }
 }
 

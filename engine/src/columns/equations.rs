@@ -204,7 +204,7 @@ impl Workbench<'_> {
                     self.judge(relation, inputs, shard.start + part.start..shard.start + part.end, worker)
                 })
             };
-            let parts = machine.install(|_| round.par_iter().enumerate().map(judge).collect::<Result<Vec<_>>>())?;
+            let parts = machine.on_threads(|| round.par_iter().enumerate().map(judge).collect::<Result<Vec<_>>>())?;
             for part in parts.into_iter().flatten() {
                 reasons.extend(part.value);
                 warnings.extend(part.warnings);

@@ -43,7 +43,7 @@ pub fn convert(source: &Source, out: &Path, machine: &Machine, monitor: &Monitor
                     _ => Piece::File(path, bytes.into_owned()),
                 })
             };
-            let pieces: Vec<Piece> = machine.install(|_| members.par_iter().map(read).collect::<Result<_>>())?;
+            let pieces: Vec<Piece> = machine.on_threads(|| members.par_iter().map(read).collect::<Result<_>>())?;
             let (mut files, mut paths, mut ballots, mut batches) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
             for piece in pieces {
                 match piece {

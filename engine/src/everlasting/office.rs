@@ -37,7 +37,7 @@ pub fn publish(
             Ok(())
         }
     };
-    let coefficients = machine.install(|_| polynomial::from_roots(Parameters::of(level).p(), &roll, progress))?;
+    let coefficients = machine.on_threads(|| polynomial::from_roots(Parameters::of(level).p(), &roll, progress))?;
     let (roll, coefficients) = (Numbers::new(roll, level), Numbers::new(coefficients, level));
     writer.election(&manifest, &roll.bytes, &coefficients.bytes)?;
     Ok((Election::new(manifest, &roll, &coefficients), coefficients.bytes))

@@ -48,7 +48,7 @@ impl Share {
             let table = aes.table(rows, width, content)?;
             Ok((aes, table))
         };
-        machine.install(|_| slabs.zip(devices).map(place).collect::<Result<_>>().map(Self::Resident))
+        machine.on_threads(|| slabs.zip(devices).map(place).collect::<Result<_>>().map(Self::Resident))
     }
 
     /// Adds the writes, and returns their sums side by side if they are `checked`. After an error the table is unknown.
